@@ -1,0 +1,1 @@
+"""The `crmscan` and `tfscan` commands. Heavy imports happen inside the command that needs them."""

@@ -1,0 +1,41 @@
+from typing import Any
+
+import click
+
+from cisscan.cli import options
+from cisscan.cli.options import STREAM, Task
+
+
+def command(task: Task) -> click.Command:
+    @click.command("regions", epilog=options.example("crmscan regions candidates.bed --tracks tracks.yaml"))
+    @click.argument("candidates", type=STREAM)
+    @options.inputs
+    @options.model(task)
+    @options.output
+    @options.stride
+    @options.machine
+    @options.report
+    def regions(candidates: str, genome: str | None, tracks: str | None, output: str, **given: Any) -> None:
+        """Score CANDIDATES of any length, given as BED. Prints them in their order, with a probability."""
+        from cisscan.cli import opening
+        from cisscan.scanner.atomic import check_outputs
+        from cisscan.scanner.bed import read_bed
+        from cisscan.scanner.manifest import manifest_of
+        from cisscan.scanner.regions import score_regions, write_regions
+        from cisscan.scanner.scan import Scan
+
+        if report := given["report"]:
+            from cisscan.cli.reports import write_region_report
+        manifest = manifest_of(genome, tracks)
+        model = opening.open_model(task, given["model"], manifest, given["device"], given["precision"])
+        check_outputs([output, report], opening.input_files(model, manifest, tracks, candidates))
+        scan = Scan(model, given["stride"])
+        with opening.open_source(model, manifest, given["threads"]) as source:
+            bed = read_bed(candidates, source.contigs)
+            scores = score_regions(scan, source, bed.spans)
+            write_regions(output, scan, source.contigs, bed, scores)
+            if report:
+                write_region_report(report, scan, source, bed, scores)
+        opening.sign_off(model, (len(scores), "regions"), (bed.spans.bases, "bases"))
+
+    return regions

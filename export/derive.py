@@ -1,0 +1,44 @@
+"""Which graphs each network has."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+
+from cisscan.export import cacpred_graph, compact_graph, regcnn_graph
+from cisscan.export.graph import Graph, Mode
+from cisscan.models.network import Network
+from cisscan.scanner.card import Card
+
+Builder = Callable[[Graph, Any], str]
+"""Adds a network to a graph, and returns its logits [windows, targets]."""
+
+
+@dataclass(frozen=True)
+class Graphs:
+    scan: Builder
+    region: Builder | None = None
+    int8: tuple[Builder, ...] = ()
+    """Candidates, the fastest first. A network has none if its time does not go into large matrix products."""
+
+
+GRAPHS = {
+    "compact": Graphs(compact_graph.scan_graph),
+    "cacpred": Graphs(cacpred_graph.scan_graph),
+    "mlp": Graphs(regcnn_graph.scan_graph, regcnn_graph.region_graph),
+    "regcnn": Graphs(
+        regcnn_graph.scan_graph,
+        regcnn_graph.region_graph,
+        (partial(regcnn_graph.scan_graph, edges=False), regcnn_graph.scan_graph),
+    ),
+}
+
+
+@torch.no_grad()
+def derive(builder: Builder, network: Network, card: Card, mode: Mode = "exact", ranges: Sequence[np.ndarray] = ()) -> bytes:
+    graph = Graph(card, mode, ranges)
+    serialized: bytes = graph.finish(builder(graph, network)).SerializeToString()
+    return serialized

@@ -1,0 +1,1 @@
+"""PyTorch networks with their training, evaluation and explanation; `pretrained` holds the bundled models."""

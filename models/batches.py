@@ -1,0 +1,110 @@
+"""Examples as tensors, with the random changes that make a little data go further."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cisscan.models import coverage
+from cisscan.models.datasets import SHIFT
+from cisscan.models.labels import Truth, label
+from cisscan.models.network import Network, Recipe
+from cisscan.models.store import Store, scratch
+from cisscan.scanner.fasta import UNKNOWN, reverse_complement
+from cisscan.scanner.intervals import Intervals
+from cisscan.scanner.tracks import Rows
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Each is [examples, windows, targets]."""
+
+    logits: Tensor
+    labels: Tensor
+    weights: Tensor
+
+
+class Feeder:
+    """Runs examples through a network. Given a generator, it augments them."""
+
+    def __init__(self, store: Store, truths: Sequence[Truth], rows: Rows | None, width: int, recipe: Recipe, seed: int) -> None:
+        self.store, self.truths, self.recipe = store, truths, recipe
+        self._assays: Tensor | None = None
+        self._noisy = store.tracks
+        if rows and rows.channels and rows.inputs.by == "assay":
+            self._assays = torch.eye(len(rows.inputs.channels))[list(rows.channels)]
+            self._noisy = scratch(len(store.tracks), len(rows.channels))
+            rng = np.random.default_rng(seed)
+            for index, levels in enumerate(rows.levels):
+                track = np.array(store.tracks[:, index])
+                self._noisy[:, index] = track if levels.floor else coverage.simulate(track, levels, store.bin, rng)
+        self._rows = width
+
+    def using(self, recipe: Recipe) -> "Feeder":
+        feeder = copy.copy(self)
+        feeder.recipe = recipe
+        return feeder
+
+    def windows(self, network: Network, examples: Intervals, rng: np.random.Generator | None = None) -> Outcome:
+        geometry, recipe = network.geometry, self.recipe
+        middles = examples.middles
+        if rng and recipe.augment:
+            inner = examples.widened(-np.minimum(geometry.window // 4, (examples.lengths - 1) // 2))
+            middles = rng.integers(inner.starts, inner.ends) + rng.integers(-SHIFT, SHIFT + 1, len(middles))
+        length = geometry.span + (recipe.windows - 1) * geometry.bin
+        starts = middles - length // 2
+        bases, tracks = self.store.read_bases(starts, length), self.tracks(starts, length, rng)
+        places = (middles if recipe.windows > 1 else examples.middles)[:, None]
+        labels, weights = label(self.truths, places + (np.arange(recipe.windows) - recipe.windows // 2) * geometry.bin)
+        if rng and recipe.augment:
+            self._damage(bases, rng)
+            flipped = rng.random(len(bases)) < 0.5
+            bases[flipped], tracks[flipped] = reverse_complement(bases[flipped]), tracks[flipped].flip(1)
+            labels[flipped], weights[flipped] = labels[flipped, ::-1], weights[flipped, ::-1]
+        device = next(network.parameters()).device
+        logits = network.slide(torch.from_numpy(bases).to(device), tracks.to(device))
+        return Outcome(logits, torch.from_numpy(labels).to(device), torch.from_numpy(weights).to(device))
+
+    def regions(self, network: Network, examples: Intervals, rng: np.random.Generator | None = None) -> Outcome:
+        device = next(network.parameters()).device
+        inputs = []
+        for start, end in examples.widened(network.geometry.context):
+            starts = np.array([start])
+            bases, tracks = self.store.read_bases(starts, end - start), self.tracks(starts, end - start, None)
+            if rng and self.recipe.augment and rng.random() < 0.5:
+                bases, tracks = reverse_complement(bases), tracks.flip(1)
+            inputs.append((torch.from_numpy(bases).to(device), tracks.to(device)))
+        labels = torch.from_numpy(label(self.truths, examples.middles[:, None])[0]).to(device)
+        return Outcome(network.whole(inputs)[:, None], labels, torch.ones_like(labels))
+
+    def tracks(self, starts: np.ndarray, length: int, rng: np.random.Generator | None) -> Tensor:
+        """[examples, bins, rows]. By assay, training sees random subsets of the tracks, some of them as coverage."""
+        if not self.store.tracks.shape[1]:
+            return torch.zeros(len(starts), length // self.store.bin, self._rows)
+        values = torch.from_numpy(self.store.read_tracks(starts, length)).float()
+        if self._assays is None:
+            return values
+        values, present = values.chunk(2, 2)
+        present = present[:, present.shape[1] // 2]
+        if rng:
+            noisy = torch.from_numpy(self.store.read_tracks(starts, length, self._noisy)).float()
+            swapped = rng.random(present.shape) < rng.choice([0, 0, 0.5, 1, 1], (len(starts), 1))
+            values = torch.where(torch.from_numpy(swapped)[:, None], noisy, values)
+            kept = rng.random(present.shape) < rng.choice([0.04, 0.1, 0.2, 0.5, 0.8, 1, 1], (len(starts), 1))
+            present = present * torch.from_numpy(kept)
+        members = present[:, :, None] * self._assays
+        counts = members.sum(1, keepdim=True)
+        means = values @ (members / counts.clamp(min=1))
+        return torch.cat([means, counts.clamp(max=1).expand_as(means)], 2)
+
+    def _damage(self, bases: np.ndarray, rng: np.random.Generator) -> None:
+        count, length = bases.shape
+        mutated = rng.integers(bases.size, size=round(bases.size * self.recipe.mutation))
+        mutated = mutated[bases.flat[mutated] != UNKNOWN]
+        bases.flat[mutated] = rng.integers(4, size=len(mutated))
+        for row in np.flatnonzero(rng.random(count) < self.recipe.mask_share):
+            left, right = np.geomspace(12, length, 64).astype(int)[rng.integers(64, size=2)]
+            bases[row, : max(length // 2 - left, 0)] = bases[row, length // 2 + right :] = UNKNOWN

@@ -1,0 +1,54 @@
+"""CacPred: a convolution and a transposed convolution for each strand, two cascaded convolutions, one dense layer."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from cisscan.models.network import Network, Recipe
+from cisscan.models.convolution import convolve
+from cisscan.scanner.card import Geometry, Task
+
+WINDOW = 1001
+FILTERS = 32
+MOTIF_LENGTH = 16
+CASCADE = (8, 16)
+CASCADE_LENGTH = 15
+
+
+class CacPred(Network):
+    tasks = ("tf",)
+    per_target = ("dense.weight", "dense.bias")
+    takes_tracks = False
+
+    def __init__(self, settings: dict[str, Any], rows: int, targets: int, dropout: float = 0.0) -> None:
+        super().__init__(settings, rows, targets)
+        self.geometry = Geometry(WINDOW, 0, 1, 128, 128)
+        self.detectors = nn.ModuleList(nn.Conv1d(4, FILTERS, MOTIF_LENGTH) for _ in range(2))
+        self.spreaders = nn.ModuleList(nn.ConvTranspose1d(FILTERS, FILTERS, MOTIF_LENGTH) for _ in range(2))
+        self.fourth = nn.Conv1d(2 * FILTERS, CASCADE[0], CASCADE_LENGTH)
+        self.fifth = nn.Conv1d(2 * FILTERS + CASCADE[0], CASCADE[1], CASCADE_LENGTH)
+        self.dense = nn.Linear((2 * FILTERS + sum(CASCADE)) * WINDOW, targets)
+        self.dropout = nn.Dropout(dropout)
+
+    @classmethod
+    def defaults(cls, task: Task, targets: int) -> tuple[dict[str, Any], Recipe]:
+        recipe = Recipe(
+            epochs=20, batch_size=64, learning_rate=1.0, optimizer="adadelta", schedule="constant", dropout=0.2, folds=5,
+            calibration_bases=2_000_000,
+        )  # fmt: skip
+        return {}, recipe
+
+    def from_one_hot(self, bases: Tensor, tracks: Tensor) -> Tensor:
+        """The second strand is derived here, from the first. As a second input it could carry the label."""
+        strands = []
+        for strand, detector, spreader in zip((bases, bases.flip(1, 2)), self.detectors, self.spreaders, strict=True):
+            assert isinstance(detector, nn.Conv1d) and isinstance(spreader, nn.ConvTranspose1d)
+            hits = convolve(strand, detector.weight, detector.bias).relu()
+            # A transposed convolution is a fully padded one with the kernel mirrored, which runs much faster.
+            strands.append(convolve(hits, spreader.weight.transpose(0, 1).flip(2), spreader.bias, MOTIF_LENGTH - 1))
+        features = torch.cat(strands, 2)
+        for layer in (self.fourth, self.fifth):
+            features = torch.cat([features, convolve(features, layer.weight, layer.bias, CASCADE_LENGTH // 2).relu()], 2)
+        logits: Tensor = self.dense(self.dropout(features.flatten(1)))
+        return logits

@@ -1,0 +1,109 @@
+"""Turn a network's outputs into probabilities, p-values and a default threshold, from held-out data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from cisscan.models.datasets import Part, RecordPart
+from cisscan.models.labels import Truth, label
+from cisscan.models.metrics import Ranking
+from cisscan.scanner.calls import Windows
+from cisscan.scanner.card import Background, Target
+from cisscan.scanner.intervals import Intervals
+from cisscan.scanner.model import Model
+from cisscan.scanner.scan import Scan
+from cisscan.scanner.sequences import score_records
+from cisscan.scanner.significance import logit, sigmoid
+from cisscan.scanner.source import Source
+
+STRIDE = 32
+STRETCH = 8192
+NEAR = 256
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Held-out windows under the uncalibrated model. Each stands for `shares` windows of the held-out part."""
+
+    middles: np.ndarray
+    scores: np.ndarray
+    shares: np.ndarray
+    is_genome: bool
+
+
+def sample_held_out(model: Model, source: Source | None, part: Part, bases: int, threads: int) -> Sample:
+    """Scan the held-out part. If it is larger than `bases`, sample its positives and its background apart."""
+    scan = Scan(model, STRIDE)
+    if isinstance(part, RecordPart):
+        records = part.data.records
+        chosen = records.spans.index_of(part.region.starts)
+        scored = score_records(scan, (("", records.codes[index]) for index in chosen), True, threads)
+        return Sample(part.region.middles, np.concatenate([each.scores for each in scored]), np.ones(len(chosen)), False)
+    assert source
+    known = Intervals.join(*(each for truth in part.truths for each in (truth.positive, truth.negative)))
+    region = known.widened(NEAR).merged().within(part.region)
+    near = part.sites.widened(NEAR).merged().within(region)
+    middles, scores, shares = [], [], []
+    for stratum in (near, region.without(near)):
+        stretches = stratum.spread(max(bases // 2 // STRETCH, 1), STRETCH)
+        bins, values, _ = scan.gather(source, stretches)
+        middles.append(bins.middles)
+        scores.append(values)
+        shares.append(bins.lengths / STRIDE * stratum.bases / max(stretches.bases, 1))
+    order = np.argsort(np.concatenate(middles))
+    return Sample(*(np.concatenate(each)[order] for each in (middles, scores, shares)), is_genome=True)
+
+
+def calibrate(sample: Sample, truths: Sequence[Truth], footprint: int) -> tuple[Target, ...]:
+    return tuple(_target(sample, column, truth, footprint) for column, truth in enumerate(truths))
+
+
+def _target(sample: Sample, column: int, truth: Truth, footprint: int) -> Target:
+    labels, weights = (each[:, 0] for each in label([truth], sample.middles))
+    known = weights > 0
+    labels, shares, logits = labels[known] > 0, sample.shares[known], logit(sample.scores[:, column])
+    if labels.all() or not labels.any():
+        return Target(truth.name)
+    fitted = LogisticRegression(C=10, tol=1e-8).fit(logits[known, None], labels, shares)
+    # A slope near or below zero, from a network that learned nothing, must not flatten or reverse its ranking.
+    slope, offset = max(float(fitted.coef_[0, 0]), 0.05), float(fitted.intercept_[0])
+    scores = sigmoid(slope * logits + offset)
+    ranking = Ranking(labels, scores[known])
+    true, false = ranking.counts(shares)
+    # For calibrated probabilities the best F1 is reached at half its own value, which is steadier than the argmax.
+    threshold = float(np.max(true / (true + false + true[-1]))) if sample.is_genome else 0.5
+    figures = ranking.measure(threshold, shares)
+    held_out = {name: figures[name] for name in ("auroc", "auprc", "precision", "recall")}
+    held_out |= {"fpr": 1 - figures["specificity"], "chance": true[-1] / (true[-1] + false[-1])}
+    if sample.is_genome:
+        held_out |= _judge_calls(sample, scores, threshold, truth, footprint)
+    rounded = {name: float(f"{value:.4g}") for name, value in held_out.items()}
+    return Target(truth.name, slope, offset, threshold, _background(scores[known][~labels], shares[~labels]), rounded, ranking.curves(shares))
+
+
+def _background(scores: np.ndarray, shares: np.ndarray) -> Background | None:
+    """Four points for each halving of the tail."""
+    order = np.argsort(-scores, kind="stable")
+    tails = (np.cumsum(shares[order]) + np.median(shares)) / (shares.sum() + np.median(shares))
+    ranks = np.unique(np.geomspace(1, len(scores), 4 * len(scores).bit_length()).round().astype(int))[::-1] - 1
+    points, first = np.unique(scores[order][ranks].astype(np.float32), return_index=True)
+    kept = tuple(min(float(f"{tail:.4g}"), 1.0) for tail in tails[ranks][first])
+    return Background(tuple(float(str(point)) for point in points), kept) if len(points) > 1 else None
+
+
+def _judge_calls(sample: Sample, scores: np.ndarray, threshold: float, truth: Truth, footprint: int) -> dict[str, float]:
+    """Precision counts the calls that touch a site, and recall the sites that a call touches."""
+    everywhere = Intervals(sample.middles - footprint, sample.middles + footprint)
+    calls = Windows(sample.middles, everywhere, *[scores[:, None]] * 3, STRIDE).calls(np.array([threshold]), footprint)
+    spans = Intervals(calls["start"], calls["end"])
+    shares = sample.shares[np.searchsorted(sample.middles, spans.middles).clip(0, len(scores) - 1)]
+    scanned = Intervals(sample.middles - STRIDE, sample.middles + STRIDE).merged()
+    sites = truth.sites[scanned.index_of(truth.sites.middles) >= 0]
+    return {
+        "precision": float(shares @ spans.overlaps(truth.positive) / max(shares.sum(), 1e-9)),
+        "recall": float(sites.widened(STRIDE).overlaps(spans).sum() / max(len(sites), 1)),
+        "calls_per_mb": float(shares.sum() / (sample.shares.sum() * STRIDE) * 1e6),
+        "sites": len(sites),
+    }

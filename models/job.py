@@ -1,0 +1,179 @@
+"""One training job, from a request to a checkpoint."""
+
+import hashlib
+import logging
+import os
+from collections import defaultdict
+from contextlib import ExitStack, suppress
+from dataclasses import asdict, replace
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import torch
+from msgspec import structs
+from torch import Tensor
+
+from cisscan.models import blueprint
+from cisscan.models.architectures import build
+from cisscan.models.batches import Feeder
+from cisscan.models.checkpoint import Checkpoint
+from cisscan.models.datasets import Dataset, GenomeData, Part, RecordData
+from cisscan.models.labels import Truth
+from cisscan.models.network import Network, Recipe
+from cisscan.models.request import Request
+from cisscan.models.training import Progress, fit
+from cisscan.scanner.bed import Bed, read_bed
+from cisscan.scanner.errors import InputError
+from cisscan.scanner.fasta import read_records
+from cisscan.scanner.genes import read_genes
+from cisscan.scanner.inputs import StrPath, stamp
+from cisscan.scanner.intervals import Intervals
+from cisscan.scanner.records import Records
+from cisscan.scanner.source import Source
+from cisscan.scanner.workers import usable_cores
+
+SEARCH_FOLDS = 3
+PROBES = 64
+PROBE_WINDOWS = 32
+
+log = logging.getLogger("cisscan")
+
+
+class Job(ExitStack):
+    """Reads and checks everything on entry. Use it in a `with` block."""
+
+    def __init__(self, request: Request) -> None:
+        super().__init__()
+        self.request, self.threads = request, request.threads or usable_cores()
+        self.plan = blueprint.draw_up(request)
+        self.card, self.recipe = self.plan.card, self.plan.recipe
+        self.source: Source | None = None
+        self.data = self._read_genome() if request.manifest else self._read_records()
+        self.parts = self.data.parts(0, self.recipe.folds)
+        rows = self.source.measure() if self.source else None
+        self.feeder = Feeder(self.data.store, self.data.truths, rows, self.card.tracks.rows, self.recipe, request.seed)
+        torch.set_num_threads(self.threads)
+        torch.backends.cudnn.deterministic = True
+        self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+    def _read_records(self) -> Dataset:
+        request = self.request
+        positives, negatives = (list(read_records(path or "")) for path in (request.positives, request.negatives))
+        records = Records(positives + negatives)
+        return RecordData(self.card.names[0], records, len(positives), self.card.geometry, self.recipe, request.seed)
+
+    def _read_genome(self) -> Dataset:
+        request, card = self.request, self.card
+        assert request.manifest
+        self.source = source = self.enter_context(Source(request.manifest, card.tracks, card.geometry.bin, self.threads))
+        if card.tracks.by == "name" and not request.start_from:
+            self.card = structs.replace(card, tracks=blueprint.with_ranges(source.measure()))
+            source.rescale(self.card.tracks)
+        if request.crms:
+            truths = [Truth.of_crms(read_bed(request.crms, source.contigs).spans, source.contigs)]
+        else:
+            peaks: dict[str, list[Bed]] = defaultdict(list)
+            for name, path in zip(request.target_names, request.peaks, strict=True):
+                peaks[name].append(read_bed(path, source.contigs))
+            truths = [Truth.of_peaks(name, beds, source.contigs) for name, beds in peaks.items()]
+        genes = read_genes(request.genes, source.contigs) if request.genes else None
+        return GenomeData(
+            request.task, source, truths, source.select(request.regions),
+            geometry=card.geometry, recipe=self.recipe, split=request.split, genes=genes, seed=request.seed,
+        )  # fmt: skip
+
+    def _fresh(self, recipe: Recipe, training: Part) -> Network:
+        torch.manual_seed(self.request.seed)
+        network = build(self.card, recipe.dropout)
+        if self.plan.parent:
+            blueprint.inherit(network, self.card, self.plan.parent)
+        else:
+            span, truths = self.card.geometry.span, training.truths
+            examples = training.sample(np.random.default_rng(self.request.seed)).middles
+            groups = [examples[truth.positive.index_of(examples) >= 0] for truth in truths]
+            groups.append(np.setdiff1d(examples, np.concatenate(groups)))
+            *positives, negatives = (training.store.read_bases(middles - span // 2, span) for middles in groups)
+            network.prepare(positives, negatives, self.plan.motifs)
+        return network.to(self.device)
+
+    def cross_validate(self, recipe: Recipe, folds: int) -> list[dict[str, float]]:
+        """Each fold's best held-out figures. The folds divide the training part, and never see the held-out one."""
+        figures = []
+        for fold in range(folds):
+            parts, progress = self.data.parts(fold, folds, self.parts[0]), Progress()
+            fit(self._fresh(recipe, parts[0]), self.feeder.using(recipe), parts, self.request.seed, progress, lambda _: None)
+            figures.append(max(progress.history, key=lambda epoch: epoch["auroc"]))
+            log.info("fold %d of %d: auROC %.4f, auPRC %.4f", fold + 1, folds, figures[-1]["auroc"], figures[-1]["auprc"])
+        return figures
+
+    def _search(self) -> Recipe:
+        """The CacPred paper's search, over a grid around the recipe."""
+        recipe, means = self.recipe, {}
+        sizes, rates = (recipe.batch_size, max(recipe.batch_size // 2, 1)), (recipe.learning_rate, recipe.learning_rate / 3)
+        for dropout, size, rate in product((recipe.dropout, (1 + 2 * recipe.dropout) / 3), sizes, rates):
+            log.info("trying dropout %.2g, batch size %d, learning rate %.2g", dropout, size, rate)
+            tried = replace(recipe, dropout=dropout, batch_size=size, learning_rate=rate)
+            means[tried] = np.mean([fold["auroc"] for fold in self.cross_validate(tried, SEARCH_FOLDS)])
+        return max(means, key=means.__getitem__)
+
+    def _begin(self, fingerprint: str) -> Checkpoint:
+        request = self.request
+        recipe = self._search() if request.search else self.recipe
+        options = {**asdict(recipe), "seed": request.seed}
+        if request.cross_validate:
+            options["cross_validation"] = self.cross_validate(recipe, request.cross_validate)
+        training, held_out = self.parts
+        kind = request.split if self.source else "records"
+        split = f"{len(training.sites):,} positives for training and {len(held_out.sites):,} held out, by {kind}"
+        card = structs.replace(self.card, training=structs.replace(self.card.training, split=split, options=options))
+        return Checkpoint(card, Progress(), fingerprint, self._probes("training", training) | self._probes("held_out", held_out))
+
+    def _probes(self, name: str, part: Part) -> dict[str, Tensor]:
+        """Stretches around examples, half of them positive, since scores move most where they are not near 0."""
+        rng, geometry = np.random.default_rng(self.request.seed), self.card.geometry
+        examples = part.sample(rng).middles
+        middles = np.r_[rng.choice(part.sites.middles, PROBES // 2), rng.choice(examples[len(examples) // 2 :], PROBES // 2)]
+        length = geometry.span + 32 * (PROBE_WINDOWS - 1)
+        starts = middles - length // 2
+        if self.source:
+            reads = [self.source.read(Intervals.of(start, start + length)) for start in starts]
+            bases, tracks = np.stack([codes for codes, _ in reads]), np.stack([rows for _, rows in reads])
+        else:
+            assert isinstance(self.data, RecordData)
+            bases = self.data.records.read(Intervals(starts, starts + length)).reshape(len(starts), length)
+            tracks = np.zeros((len(starts), self.card.tracks.rows, length // geometry.bin))
+        return {f"{name}_bases": torch.from_numpy(bases), f"{name}_tracks": torch.from_numpy(tracks).half()}
+
+    def run(self, path: StrPath) -> Checkpoint:
+        """Train, saving to the path after each epoch. The same job goes on from what it finds there."""
+        asked = repr(replace(self.request, threads=None, notes={})), asdict(self.recipe), *map(stamp, self.request.files)
+        fingerprint, checkpoint = hashlib.sha256(repr(asked).encode()).hexdigest(), None
+        if os.path.exists(path):
+            with suppress(InputError):
+                checkpoint = Checkpoint.load(path)
+        if checkpoint and checkpoint.fingerprint == fingerprint:
+            log.info("resuming from %s, after epoch %d", path, len(checkpoint.progress.history))
+        else:
+            checkpoint = self._begin(fingerprint)
+        about = structs.replace(checkpoint.card.training, **self.plan.notes)
+        recipe = Recipe(**{name: about.options[name] for name in asdict(self.recipe)})
+        log.info("training %s on the %s: %s", self.card.arch, self.device.type.replace("cuda", "gpu").upper(), about.split)
+
+        def keep(progress: Progress) -> None:
+            last = progress.history[-1]
+            log.info(
+                "epoch %d of %d: loss %.4f, held-out auROC %.4f, auPRC %.4f",
+                last["epoch"], recipe.epochs, last["loss"], last["auroc"], last["auprc"],
+            )  # fmt: skip
+            checkpoint.save(path)
+
+        network = self._fresh(recipe, self.parts[0])
+        fit(network, self.feeder.using(recipe), self.parts, self.request.seed, checkpoint.progress, keep)
+        about = structs.replace(about, history=tuple(checkpoint.progress.history))
+        checkpoint.card = structs.replace(checkpoint.card, training=about, targets=self.card.targets)
+        return checkpoint
+
+
+def checkpoint_path(output: StrPath) -> Path:
+    return Path(output).with_suffix(".ckpt")

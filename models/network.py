@@ -1,0 +1,112 @@
+"""What every network offers to training and export."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from cisscan.models.motif_files import Motif
+from cisscan.scanner.card import Geometry, Task
+
+CORNERS = torch.tensor([[1.0, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1], [0, 0, 0]])
+"""A, C, G and T as the corners of a tetrahedron, and N at its centre. A filter over these three numbers does what a
+filter over four one-hot numbers does, with N as a quarter of each base, in three quarters of the arithmetic."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How a network is trained, unless the user says otherwise."""
+
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    optimizer: Literal["adam", "adadelta"]
+    schedule: Literal["cosine", "regcnn", "constant"]
+    dropout: float
+    folds: int
+    """One part in this many is held out."""
+    augment: bool = True
+    """Shift and flip the examples."""
+    weight_decay: float = 0.0
+    averaging: float = 0.0
+    """The kept weights are a running average over about this share of all steps."""
+    epoch_examples: int = 0
+    """The positives of a small data set are repeated, and those of a large one sampled, to make epochs this long."""
+    windows: int = 1
+    """Neighbouring windows, a bin apart, that each example holds."""
+    fresh_negatives: bool = False
+    negative_ratio: float = 1.0
+    matched_share: float = 1.0
+    """The share of TF negatives that are matched to the positives in GC content."""
+    hard_share: float = 0.0
+    """The share of negatives that are mined from a scan of the training data."""
+    mask_share: float = 0.0
+    """The share of examples whose flanks become N, as at a gap or the end of a short record."""
+    mutation: float = 0.0
+    whole_share: float = 0.0
+    """The share of batches that show whole regions, not fixed windows."""
+    calibration_bases: int = 1_000_000
+
+
+class Network(nn.Module):
+    """A window network: the definition of a model's scores."""
+
+    tasks: ClassVar[tuple[Task, ...]]
+    per_target: ClassVar[tuple[str, ...]] = ()
+    """The weights whose first axis runs over the targets."""
+    takes_tracks: ClassVar[bool] = True
+    tracks_by: ClassVar[Literal["assay", "name"]] = "assay"
+    pass_bases: ClassVar[int] = 1 << 13
+    """The bases that a CPU takes best in one forward pass. A larger batch adds up the gradients of several."""
+    geometry: Geometry
+
+    def __init__(self, settings: dict[str, Any], rows: int, targets: int, dropout: float = 0.0) -> None:
+        super().__init__()
+
+    @classmethod
+    def defaults(cls, task: Task, targets: int) -> tuple[dict[str, Any], Recipe]:
+        """The settings that build the network, and its recipe."""
+        raise NotImplementedError
+
+    @classmethod
+    def fine_tuning(cls, recipe: Recipe) -> Recipe:
+        """The recipe for starting from a trained model."""
+        return replace(recipe, learning_rate=recipe.learning_rate / 3)
+
+    def prepare(self, positives: list[np.ndarray], negatives: np.ndarray, motifs: list[Motif]) -> None:
+        """Start a fresh network from sample sequences [examples, span], one array for each target, and known motifs."""
+
+    def forward(self, bases: Tensor, tracks: Tensor) -> Tensor:
+        """Logits [batch, targets] from codes [batch, span] and tracks [batch, span / bin, rows]."""
+        return self.from_one_hot(one_hot(bases), tracks)
+
+    def from_one_hot(self, bases: Tensor, tracks: Tensor) -> Tensor:
+        """The same from bases [batch, span, 4], through which gradients can flow."""
+        raise NotImplementedError
+
+    def slide(self, bases: Tensor, tracks: Tensor) -> Tensor:
+        """Logits [batch, windows, targets] for every window, a bin apart. Most networks take just one."""
+        logits: Tensor = self(bases, tracks)
+        return logits[:, None]
+
+    def whole(self, regions: list[tuple[Tensor, Tensor]]) -> Tensor:
+        """Logits [regions, targets] for regions of any length, each with its context, where the network can."""
+        raise NotImplementedError
+
+
+def one_hot(bases: Tensor) -> Tensor:
+    """[batch, length, 4] from codes. An unknown base is a quarter of each."""
+    table = torch.cat([torch.eye(4), torch.full((1, 4), 0.25)]).to(bases.device)
+    return nn.functional.embedding(bases.long(), table)
+
+
+def corners(bases: Tensor) -> Tensor:
+    """[batch, length, 3] from one-hot bases."""
+    return bases @ CORNERS[:4].to(bases.device)
+
+
+def corner_filters(filters: Tensor) -> Tensor:
+    """Filters [count, 3, width] that equal filters [count, 4, width] less each column's mean."""
+    return torch.einsum("fbw,bc->fcw", filters, CORNERS[:4].to(filters.device) / 4)

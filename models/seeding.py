@@ -1,0 +1,98 @@
+"""Start motif filters from the words that the positives are richest in, not from noise."""
+
+from itertools import zip_longest
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from cisscan.models.motif_files import Motif
+from cisscan.scanner.fasta import UNKNOWN, reverse_complement
+
+WORD = 6
+MIN_Z = 3.5
+
+
+def _words(codes: np.ndarray) -> np.ndarray:
+    """The number of the word at each place, or 4**WORD if it holds an unknown base."""
+    views = sliding_window_view(codes, WORD, axis=1)
+    return np.where((views == UNKNOWN).any(2), 4**WORD, views @ 4 ** np.arange(WORD, dtype=np.int32))
+
+
+def _holders(words: np.ndarray) -> np.ndarray:
+    """How many sequences hold each word."""
+    ordered = np.sort(words, axis=1)
+    return np.bincount(ordered[np.diff(ordered, prepend=-1) != 0], minlength=4**WORD + 1)[:-1]
+
+
+def enriched_motifs(positives: np.ndarray, negatives: np.ndarray, count: int, length: int) -> list[np.ndarray]:
+    """Up to `count` log-odds matrices [4, length] from sequences [examples, bases], the most enriched first.
+
+    Each grows from the best remaining word, whose sites are then erased so that the next finds something new.
+    """
+    both = np.concatenate([positives, reverse_complement(positives)])
+    flank = (length - WORD) // 2
+    padded = np.pad(both, ((0, 0), (flank, length)), constant_values=UNKNOWN)
+    patches, words = sliding_window_view(padded, length, axis=1), _words(both)
+    others = _words(np.concatenate([negatives, reverse_complement(negatives)]))
+    expected = (_holders(others) + 1) * len(both) / len(others)
+    background = np.bincount(both.ravel(), minlength=5)[:4] + 1.0
+    motifs: list[np.ndarray] = []
+    while len(motifs) < count:
+        seen = _holders(words)
+        excess = (seen - expected) / np.sqrt(seen + expected)
+        if excess.max() < MIN_Z:
+            break
+        rows, places = np.nonzero(words == excess.argmax())
+        counts = (patches[rows, places][:, None, :] == np.arange(4)[:, None]).sum(0)
+        shares = (counts + 1) / (counts + 1).sum(0)
+        motifs.append(np.log(0.9 * shares / (background / background.sum())[:, None] + 0.1))
+        for row, place in zip(rows.tolist(), places.tolist(), strict=True):
+            mirror = words.shape[1] - 1 - place
+            words[row, max(place - 2, 0) : place + 3] = 4**WORD
+            words[(row + len(positives)) % len(both), max(mirror - 2, 0) : mirror + 3] = 4**WORD
+    return motifs
+
+
+def _fitted(motif: Motif, length: int) -> np.ndarray:
+    """A known motif's log odds [4, length]: centred, or cut to its most informative part."""
+    odds = np.log(0.9 * motif.shares * 4 + 0.1)
+    spare = max(length - len(odds), 0)
+    odds = np.pad(odds, ((spare // 2, spare - spare // 2), (0, 0)))
+    first = np.convolve(odds.var(1), np.ones(length), "valid").argmax()
+    return odds[first : first + length].T
+
+
+def _enrichment(odds: np.ndarray, positives: np.ndarray, negatives: np.ndarray) -> float:
+    """The share of positives whose best hit beats that of nine negatives in ten."""
+    table = np.vstack([odds, odds.mean(0)]).astype(np.float32)
+
+    def best(codes: np.ndarray) -> np.ndarray:
+        both, places = np.stack([codes, reverse_complement(codes)]), codes.shape[1] - odds.shape[1] + 1
+        return np.sum([table[:, at][both[..., at : at + places]] for at in range(odds.shape[1])], 0).max((0, 2))
+
+    return float(np.mean(best(positives[:300]) > np.quantile(best(negatives[:300]), 0.9)))
+
+
+def starting_motifs(
+    positives: list[np.ndarray], negatives: np.ndarray, known: list[Motif], count: int, length: int
+) -> list[np.ndarray]:
+    """Up to `count` matrices, taking turns between the targets, and between known and discovered motifs."""
+    queues = []
+    for own in filter(len, positives):
+        fitted = [_fitted(motif, length) for motif in known]
+        shares = np.array([_enrichment(odds, own, negatives) for odds in fitted])
+        queues.append([fitted[index] for index in np.argsort(-shares)[:4] if shares[index] > 0.15])
+        queues.append(enriched_motifs(own, negatives, -(-2 * count // len(positives)), length))
+    kept: list[np.ndarray] = []
+    for motif in (motif for turn in zip_longest(*queues) for motif in turn if motif is not None):
+        if len(positives) == 1 or all(similarity(motif, other) < 0.9 for other in kept):
+            kept.append(motif)
+    return kept[:count]
+
+
+def similarity(first: np.ndarray, second: np.ndarray) -> float:
+    """The cosine between two matrices [4, length], at their best offset and strand."""
+    first, second = first - first.mean(0), second - second.mean(0)
+    strands = (second, second[::-1, ::-1])
+    best = max(np.sum([np.correlate(a, b, "full") for a, b in zip(first, each, strict=True)], 0).max() for each in strands)
+    return float(best / max(np.linalg.norm(first) * np.linalg.norm(second), 1e-12))

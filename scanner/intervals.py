@@ -1,0 +1,117 @@
+"""Sets of half-open intervals as arrays, and their arithmetic."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+def expand(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For groups of the given sizes laid end to end: each member's group, and its rank in that group."""
+    groups = np.repeat(np.arange(len(counts)), counts)
+    return groups, np.arange(len(groups)) - (np.cumsum(counts) - counts)[groups]
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """Half-open intervals. They are *tidy* when sorted and free of overlaps, as `merged` leaves them."""
+
+    starts: np.ndarray
+    ends: np.ndarray
+
+    @classmethod
+    def of(cls, starts: ArrayLike = (), ends: ArrayLike = ()) -> "Intervals":
+        return cls(np.atleast_1d(np.asarray(starts, np.int64)), np.atleast_1d(np.asarray(ends, np.int64)))
+
+    @classmethod
+    def join(cls, *parts: "Intervals") -> "Intervals":
+        parts = (cls.of(), *parts)
+        return cls(np.concatenate([p.starts for p in parts]), np.concatenate([p.ends for p in parts]))
+
+    @classmethod
+    def where(cls, mask: np.ndarray) -> "Intervals":
+        """The runs of True."""
+        edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+        return cls(edges[::2], edges[1::2])
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __iter__(self) -> Iterator[tuple[int, int]]:
+        return zip(self.starts.tolist(), self.ends.tolist(), strict=True)
+
+    def __getitem__(self, index: slice | np.ndarray) -> "Intervals":
+        return Intervals(self.starts[index], self.ends[index])
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return self.ends - self.starts
+
+    @property
+    def middles(self) -> np.ndarray:
+        return (self.starts + self.ends) // 2
+
+    @property
+    def bases(self) -> int:
+        return int(self.lengths.sum())
+
+    def shifted(self, offsets: int | np.ndarray) -> "Intervals":
+        return Intervals(self.starts + offsets, self.ends + offsets)
+
+    def widened(self, margins: int | np.ndarray) -> "Intervals":
+        return Intervals(self.starts - margins, self.ends + margins)
+
+    def merged(self) -> "Intervals":
+        """The same bases as tidy intervals, with those that touch joined."""
+        filled = self[self.lengths > 0]
+        if not len(filled):
+            return filled
+        ordered = filled[np.argsort(filled.starts, kind="stable")]
+        reach = np.maximum.accumulate(ordered.ends)
+        apart = ordered.starts[1:] > reach[:-1]
+        return Intervals(ordered.starts[np.r_[True, apart]], reach[np.r_[apart, True]])
+
+    def cut_by(self, tidy: "Intervals") -> tuple["Intervals", np.ndarray, np.ndarray]:
+        """Every overlap with a tidy set: the shared bases, and the index of each side."""
+        first, last = self._range_in(tidy)
+        mine, rank = expand(np.maximum(last - first, 0))
+        theirs = first[mine] + rank
+        starts = np.maximum(self.starts[mine], tidy.starts[theirs])
+        return Intervals(starts, np.minimum(self.ends[mine], tidy.ends[theirs])), mine, theirs
+
+    def within(self, tidy: "Intervals") -> "Intervals":
+        shared = self.cut_by(tidy)[0]
+        return shared[shared.lengths > 0]
+
+    def without(self, other: "Intervals") -> "Intervals":
+        holes, far = other.merged(), 1 << 62
+        return self.within(Intervals(np.r_[-far, holes.ends], np.r_[holes.starts, far]))
+
+    def overlaps(self, tidy: "Intervals") -> np.ndarray:
+        first, last = self._range_in(tidy)
+        return last > first
+
+    def index_of(self, positions: np.ndarray) -> np.ndarray:
+        """Which of these tidy intervals holds each position, or -1."""
+        if not len(self):
+            return np.full(len(positions), -1)
+        index = np.searchsorted(self.starts, positions, "right") - 1
+        return np.where(positions < self.ends[index], index, -1)
+
+    def position_of(self, ranks: np.ndarray) -> np.ndarray:
+        """Where the n-th base lies, counting through the intervals in order."""
+        totals = np.cumsum(self.lengths)
+        index = np.searchsorted(totals, ranks, "right")
+        return self.ends[index] - (totals[index] - ranks)
+
+    def spread(self, count: int, length: int) -> "Intervals":
+        """About `count * length` bases of a tidy set, in evenly spaced stretches; all of a smaller set."""
+        total = self.bases
+        if total <= count * length:
+            return self
+        ranks = np.arange(count) * (total // count)
+        return Intervals(self.position_of(ranks), self.position_of(ranks + length - 1) + 1).within(self)
+
+    def _range_in(self, tidy: "Intervals") -> tuple[np.ndarray, np.ndarray]:
+        return np.searchsorted(tidy.ends, self.starts, "right"), np.searchsorted(tidy.starts, self.ends, "left")

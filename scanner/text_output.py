@@ -1,0 +1,46 @@
+"""Text to standard output or, atomically, to a file; and users' names kept as plain text in it."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+
+from cisscan.scanner.atomic import atomic
+from cisscan.scanner.bgzip import BgzipWriter
+from cisscan.scanner.inputs import StrPath
+
+Write = Callable[[str], object]
+
+
+@contextmanager
+def open_text(path: StrPath) -> Iterator[Write]:
+    """A function that writes text. A name that ends in `.gz` gets bgzip."""
+    with ExitStack() as stack:
+        is_stdout = os.fspath(path) in ("-", "/dev/stdout")
+        file = sys.stdout.buffer if is_stdout else stack.enter_context(open(stack.enter_context(atomic(path)), "wb"))
+        packer = BgzipWriter(file) if os.fspath(path).lower().endswith((".gz", ".bgz")) else None
+        yield lambda text: (packer or file).write(text.encode(errors="replace"))
+        if packer:
+            packer.finish()
+        file.flush()
+
+
+def word(name: str) -> str:
+    """A name as one BED field: no white space, and nothing that a spreadsheet would run."""
+    return _defused(re.sub(r'[\s"\x00-\x1f\x7f]+', "_", name))
+
+
+def cell(name: str) -> str:
+    """A name as one cell of a tab-separated table."""
+    name = _defused(re.sub(r"[\x00-\x1f\x7f]", " ", name))
+    return '"' + name.replace('"', '""') + '"' if name.startswith('"') else name
+
+
+def _defused(name: str) -> str:
+    return "'" + name if len(name) > 1 and name.lstrip().startswith(("=", "+", "-", "@")) else name
+
+
+def table_rows(labels: Iterable[str], values: Iterable[Iterable[float]]) -> str:
+    """Rows that end in numbers, with digits enough to tell any two float32 scores apart."""
+    return "".join(label + "".join([f"\t{value:.9g}" for value in row]) + "\n" for label, row in zip(labels, values, strict=True))
