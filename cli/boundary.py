@@ -12,11 +12,9 @@ import click
 
 USAGE, DATA, INTERRUPT = 2, 1, 130
 EXTRAS = {
-    **dict.fromkeys(("torch", "onnx", "sklearn"), "train"),
-    **dict.fromkeys(("jinja2", "logomaker", "matplotlib", "pandas"), "report"),
-    **dict.fromkeys(("captum", "memelite", "scipy"), "all"),
+    **dict.fromkeys(("torch", "onnx", "sklearn", "scipy", "captum", "memelite"), "train"),
+    **dict.fromkeys(("jinja2", "logomaker", "matplotlib", "cycler", "pandas"), "report"),
 }
-
 STARTED = time.monotonic()
 
 log = logging.getLogger("cisscan")

@@ -17,9 +17,13 @@ EXAMPLES = {
 
 
 def table(summary: dict[str, Any]) -> str:
-    rows = [[name, *(f"{each[key]:.4f}" for key in ("value", "low", "high"))] for name, each in summary["metrics"].items()]
+    rows = [
+        [name, *(f"{each[key]:.4f}" for key in ("value", "low", "high"))] for name, each in summary["metrics"].items()
+    ]
     parts = [
-        "{target}: {positives:,} positive and {negatives:,} negative {examples}, threshold {threshold:.3g}".format(**summary),
+        "{target}: {positives:,} positive and {negatives:,} negative {examples}, threshold {threshold:.3g}".format(
+            **summary
+        ),
         aligned([["metric", "value", "low 95%", "high 95%"], *rows]),
     ]
     if groups := summary["groups"]:
@@ -53,14 +57,20 @@ def command(task: Task) -> click.Command:
     @click.option("--scan", "whole_scan", is_flag=True, help="Judge a scan of the whole region, not a balanced set.")
     @options.thresholds
     @options.output
-    @click.option("--json", "json_path", type=OUTPUT, is_flag=False, flag_value="-", help="Write JSON: here, or to stdout.")
+    @click.option(
+        "--json", "json_path", type=OUTPUT, is_flag=False, flag_value="-", help="Write JSON: here, or to stdout."
+    )
     @options.stride
     @options.machine
     @options.report
     def evaluate(sites: str | None, whole_scan: bool, output: str, json_path: str | None, **given: Any) -> None:
         """Measure a model on any labelled data: nine metrics, with bootstrap intervals."""
         labelled, positives, negatives = (given.get(name) for name in ("labelled", "positives", "negatives"))
-        if sum(map(bool, (sites, labelled, positives))) != 1 or bool(positives) != bool(negatives) or (whole_scan and not sites):
+        if (
+            sum(map(bool, (sites, labelled, positives))) != 1
+            or bool(positives) != bool(negatives)
+            or (whole_scan and not sites)
+        ):
             choices = "--crms or --labelled" if task == "crm" else "--peaks, or --positives with --negatives"
             raise click.UsageError(f"give either {choices}; --scan needs the first")
         from cisscan.cli import opening
@@ -79,17 +89,22 @@ def command(task: Task) -> click.Command:
         manifest = None if positives else manifest_of(given["genome"], given["tracks"])
         model = opening.open_model(task, given["model"], manifest, given["device"], given["precision"])
         scan = Scan(model, given["stride"], given.get("targets", ()), Choice(given["threshold"], given["fpr"]))
-        if len(scan.targets) > 1:
-            raise click.UsageError("the model has several targets; choose one with --tf")
+        opening.require_one_target(model, given.get("targets", ()))
         texts = {output: table} | ({json_path: json.dumps} if json_path else {})
         inputs = sites, labelled, positives, negatives, given["tracks"], *given["regions"]
         check_outputs([*texts, report], opening.input_files(model, manifest, *inputs))
         if not manifest:
-            trial = evaluation.on_records(scan, positives or "", negatives or "", given["centered"], given["threads"] or usable_cores())
+            trial = evaluation.on_records(
+                scan, positives or "", negatives or "", given["centered"], given["threads"] or usable_cores()
+            )
         else:
             with opening.open_source(model, manifest, given["threads"]) as source:
                 bed, region = read_bed(sites or labelled or "", source.contigs), source.select(given["regions"])
-                truth = Truth.of_crms(bed.spans, source.contigs) if task == "crm" else Truth.of_peaks("", [bed], source.contigs)
+                truth = (
+                    Truth.of_crms(bed.spans, source.contigs)
+                    if task == "crm"
+                    else Truth.of_peaks("", [bed], source.contigs)
+                )
                 if labelled:
                     trial = evaluation.on_labelled(scan, source, bed, region)
                 elif whole_scan:
@@ -101,6 +116,6 @@ def command(task: Task) -> click.Command:
             with open_text(path) as write:
                 write((json.dumps(summary) if path.endswith(".json") else render(summary)).rstrip() + "\n")
         if report:
-            write_model_report(model.card, summary, report)
+            write_model_report(report, model.card, summary)
 
     return evaluate

@@ -8,7 +8,9 @@ from cisscan.cli.options import STREAM, Task
 
 
 def command(task: Task) -> click.Command:
-    @click.command("fasta", epilog=options.example("tfscan fasta peaks.fa --tf CTCF", "tfscan fasta peaks.fa -o calls.bed"))
+    @click.command(
+        "fasta", epilog=options.example("tfscan fasta peaks.fa --tf CTCF", "tfscan fasta peaks.fa -o calls.bed")
+    )
     @click.argument("fasta", type=STREAM)
     @options.model(task)
     @click.option("--centered", is_flag=True, help="Score only the window at each record's middle, not its best.")
@@ -38,21 +40,24 @@ def command(task: Task) -> click.Command:
         if not kind and (choice != Choice() or given["track_line"]):
             raise click.UsageError("--threshold, --fpr, --top and --track-line are for calls; add --format bed")
         if report:
-            from cisscan.cli.reports import RecordReport
+            from cisscan.cli.facts import ScoreFacts
+            from cisscan.cli.reports import write_scan_report
         model = opening.open_model(task, given["model"], None, given["device"], given["precision"])
         scan = Scan(model, given["stride"], given["targets"], choice)
         check_outputs([output, report], opening.input_files(model, None, fasta))
-        page = RecordReport(scan, fasta) if report else None
+        page = ScoreFacts(scan, {"sequences": fasta}, "records") if report else None
         counts = dict.fromkeys(("records", "bases", "calls"), 0)
 
         def batches() -> Iterator[Scored]:
             with tqdm(unit=" records", leave=False, disable=None) as bar:
                 for batch in score_records(scan, read_records(fasta), centered, given["threads"] or usable_cores()):
-                    for name, count in zip(counts, (len(batch.scores), batch.records.spans.bases, len(batch.calls)), strict=True):
+                    for name, count in zip(
+                        counts, (len(batch.scores), batch.records.spans.bases, len(batch.calls)), strict=True
+                    ):
                         counts[name] += count
                     bar.update(len(batch.scores))
                     if page:
-                        page.add(batch)
+                        page.add(batch.records.names, batch.scores)
                     yield batch
 
         if kind:
@@ -60,7 +65,7 @@ def command(task: Task) -> click.Command:
         else:
             write_table(output, scan, batches(), offsets)
         if page and report:
-            page.write(report)
+            write_scan_report(report, page.facts())
         opening.sign_off(model, *((count, name) for name, count in counts.items()))
 
     return fasta

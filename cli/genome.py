@@ -50,19 +50,22 @@ def command(task: Task) -> click.Command:
         if igv and outputs.output == "-":
             raise click.UsageError("--igv needs -o, so that the session has a file to open")
         if report:
-            from cisscan.cli.reports import ScanReport
+            from cisscan.cli.facts import GenomeFacts
+            from cisscan.cli.reports import write_scan_report
         manifest = manifest_of(genome, tracks)
         model = opening.open_model(task, given["model"], manifest, given["device"], given["precision"])
         scan = Scan(model, given["stride"], given.get("targets", ()), choice)
         names = [target.name for target in scan.targets]
-        check_outputs([*outputs.paths(names), report, igv], opening.input_files(model, manifest, tracks, outputs.genes, *regions))
+        check_outputs(
+            [*outputs.paths(names), report, igv], opening.input_files(model, manifest, tracks, outputs.genes, *regions)
+        )
         with opening.open_source(model, manifest, given["threads"]) as source:
             stretches, tally = source.select(regions), Tally()
             header = describe(scan, source, stretches, bool(outputs.signals(names) or report), given["shard"])
-            page = ScanReport(scan, source, stretches, tally) if report else None
+            page = GenomeFacts(scan, source, stretches, tally) if report else None
             scan_to_files(header, scan, source, stretches, outputs, tally)
             if page:
-                page.write(report)
+                write_scan_report(report, page.facts())
             if igv:
                 from cisscan.scanner.igv import write_igv
 

@@ -8,6 +8,8 @@ from cisscan.cli.options import Task
 if TYPE_CHECKING:
     from cisscan.scanner.card import Card
 
+SHOWN = ("auroc", "auprc", "chance", "fpr", "call_precision", "site_recall", "calls_per_mb", "sites")
+
 
 def aligned(rows: list[list[str]]) -> str:
     cells = [["".join(char if char.isprintable() else " " for char in cell) for cell in row] for row in rows]
@@ -16,7 +18,7 @@ def aligned(rows: list[list[str]]) -> str:
 
 
 def describe_targets(card: "Card") -> str:
-    names = list(dict.fromkeys(name for target in card.targets for name in target.held_out))
+    names = [name for name in SHOWN if any(name in target.held_out for target in card.targets)]
     rows = [
         [target.name, f"{target.threshold:.3g}", *(f"{target.held_out.get(name, float('nan')):.4g}" for name in names)]
         for target in card.targets
@@ -26,19 +28,27 @@ def describe_targets(card: "Card") -> str:
 
 def describe(card: "Card", parts: list[str]) -> str:
     geometry, training, channels = card.geometry, card.training, card.tracks.channels
-    errors = [f"{name} {error:.2g}" + ("" if name in (*parts, "exact") else " (withheld)") for name, error in card.errors.items()]
+    errors = [
+        f"{name} {error:.2g}" + ("" if name in (*parts, "exact") else " (withheld)")
+        for name, error in card.errors.items()
+    ]
     rows = {
         "program": f"{card.task}scan",
         "network": f"{card.arch}, format {card.format}",
         "window": f"{geometry.window} bases, with {geometry.context} more read on each side",
-        "tracks": channels and f"by {card.tracks.by}: " + ", ".join(channel.name or channel.assay for channel in channels),
+        "tracks": channels
+        and f"by {card.tracks.by}: " + ", ".join(channel.name or channel.assay for channel in channels),
         "data": training.data,
         "split": training.split,
         "credit": training.credit,
         "limits": training.limits,
         "graph errors": ", ".join(errors),
     }
-    return aligned([[name, text] for name, text in rows.items() if text]) + "\n\nOn held-out data:\n" + describe_targets(card)
+    return (
+        aligned([[name, text] for name, text in rows.items() if text])
+        + "\n\nOn held-out data:\n"
+        + describe_targets(card)
+    )
 
 
 def command(task: Task) -> click.Command:

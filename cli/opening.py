@@ -2,12 +2,16 @@
 
 import time
 from collections.abc import Sequence
+from pathlib import Path
 
 from cisscan.cli.boundary import STARTED, log
+from cisscan.scanner.atomic import check_outputs
 from cisscan.scanner.card import Task
+from cisscan.scanner.errors import OptionError, abridge
 from cisscan.scanner.manifest import Manifest
 from cisscan.scanner.model import Model, Precision
 from cisscan.scanner.modelfile import DEFAULTS, read_model
+from cisscan.scanner.significance import columns_of
 from cisscan.scanner.source import Source
 
 
@@ -27,3 +31,18 @@ def input_files(model: Model, manifest: Manifest | None, *others: str | None) ->
 def sign_off(model: Model, *counts: tuple[int, str]) -> None:
     work = ", ".join(f"{count:,} {noun}" for count, noun in counts)
     log.info("%s, on %s (%s), in %.1f s", work, model.device, model.variant, time.monotonic() - STARTED)
+
+
+def require_one_target(model: Model, names: Sequence[str]) -> int:
+    column, *others = columns_of(model.card, names)
+    if others:
+        raise OptionError(f"this takes one target; choose it with --tf, from {abridge(model.card.names, 30)}")
+    return column
+
+
+def files_in(folder: Path, names: Sequence[str], inputs: Sequence[str | None]) -> list[str]:
+    """The paths of outputs in a folder, which is made if need be."""
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = [str(folder / name) for name in names]
+    check_outputs(paths, inputs)
+    return paths

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, Literal
 
 import click
@@ -36,7 +37,11 @@ def model(task: Task) -> Decorator:
     default = "fly-crm" if task == "crm" else "human-tf"
     return together(
         click.option("--model", metavar="PATH|NAME", help=f"A model file or a bundled name.  [default: {default}]"),
-        only("tf", task, click.option("--tf", "targets", multiple=True, metavar="NAME", help="Only this factor; repeatable.")),
+        only(
+            "tf",
+            task,
+            click.option("--tf", "targets", multiple=True, metavar="NAME", help="Only this factor; repeatable."),
+        ),
     )
 
 
@@ -52,10 +57,14 @@ machine = together(
     ),
     threads,
 )
-stride = click.option("--stride", type=click.IntRange(1, 100_000), default=32, show_default=True, help="Bases between windows.")
+stride = click.option(
+    "--stride", type=click.IntRange(1, 100_000), default=32, show_default=True, help="Bases between windows."
+)
 tracks = click.option("--tracks", type=FILE, help="A tracks.yaml, which names the genome too.")
 inputs = together(click.option("--genome", type=FILE, help="FASTA or 2bit."), tracks)
-region = click.option("--region", "regions", multiple=True, help="A contig, contig:first-last (from 1) or BED file; repeatable.")
+region = click.option(
+    "--region", "regions", multiple=True, help="A contig, contig:first-last (from 1) or BED file; repeatable."
+)
 output = click.option("-o", "--output", type=OUTPUT, default="-", help="Where to write.  [default: stdout]")
 thresholds = together(
     click.option("--threshold", type=click.FloatRange(0, 1), help="Call windows with at least this probability."),
@@ -77,4 +86,12 @@ genome_outputs = together(
     formats,
     click.option("--signal", type=OUTPUT, help="Also write every window's score: .bw or .bedGraph; may hold {target}."),
     click.option("--genes", type=FILE, help="GTF, GFF3 or BED12: add each call's nearest gene and its distance."),
+)
+folder = click.option(
+    "-o",
+    "--output",
+    "folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    required=True,
+    help="A folder for the results.",
 )

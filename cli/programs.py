@@ -9,8 +9,11 @@ from cisscan.cli import options
 from cisscan.cli.boundary import Program
 from cisscan.cli.options import Task
 
-SHARED = ("train", "evaluate", "export", "info", "merge")
-COMMANDS = {"crm": ("genome", "regions", *SHARED), "tf": ("genome", "fasta", *SHARED)}
+SHARED = ("train", "evaluate", "export", "info", "merge", "doctor")
+COMMANDS = {
+    "crm": ("genome", "regions", "explain", *SHARED),
+    "tf": ("genome", "fasta", "variants", "mutagenesis", "motifs", *SHARED),
+}
 ABOUT = {
     "crm": "Find cis-regulatory modules, such as enhancers, from sequence and signal tracks.",
     "tf": "Find transcription-factor binding.",

@@ -25,7 +25,8 @@ def command(task: Task) -> click.Command:
         from cisscan.scanner.scan import Scan
 
         if report := given["report"]:
-            from cisscan.cli.reports import write_region_report
+            from cisscan.cli.facts import ScoreFacts, inputs_of
+            from cisscan.cli.reports import write_scan_report
         manifest = manifest_of(genome, tracks)
         model = opening.open_model(task, given["model"], manifest, given["device"], given["precision"])
         check_outputs([output, report], opening.input_files(model, manifest, tracks, candidates))
@@ -35,7 +36,9 @@ def command(task: Task) -> click.Command:
             scores = score_regions(scan, source, bed.spans)
             write_regions(output, scan, source.contigs, bed, scores)
             if report:
-                write_region_report(report, scan, source, bed, scores)
+                page = ScoreFacts(scan, {"regions": candidates, **inputs_of(source)}, "regions")
+                page.add(source.contigs.describe(bed.spans), scores)
+                write_scan_report(report, page.facts())
         opening.sign_off(model, (len(scores), "regions"), (bed.spans.bases, "bases"))
 
     return regions

@@ -13,7 +13,7 @@ EXAMPLES = {
     ],
 }
 SETTINGS = ("width", "window")
-RECIPE = ("epochs", "batch_size", "learning_rate", "dropout", "augment", "epoch_examples")
+RECIPE = ("epochs", "batch_size", "learning_rate", "dropout", "augment")
 NOTES = ("data", "credit", "limits")
 
 
@@ -49,16 +49,22 @@ def command(task: Task) -> click.Command:
         show_default=True,
         help="What is held out whole.",
     )
-    @click.option("--folds", "cross_validate", type=click.IntRange(2, 20), help="Also cross-validate in this many folds.")
+    @click.option(
+        "--folds", "cross_validate", type=click.IntRange(2, 20), help="Also cross-validate in this many folds."
+    )
     @click.option("--search", is_flag=True, help="Choose dropout, batch size and learning rate by three-fold search.")
     @click.option("--width", type=click.IntRange(2, 2048), help="Channels in each layer.")
-    @click.option("--epochs", type=click.IntRange(1, 10_000), help="This and the next five change the network's recipe.")
-    @click.option("--epoch-size", "epoch_examples", type=click.IntRange(1, 10_000_000), help="Positives in an epoch.")
+    @click.option(
+        "--epochs", type=click.IntRange(1, 10_000), help="This and the next five change the network's recipe."
+    )
+    @click.option("--epoch-size", type=click.IntRange(1, 10_000_000), help="Positives in an epoch.")
     @click.option("--batch-size", type=COUNT, help="Examples in a step.")
     @click.option("--learning-rate", type=click.FloatRange(0, min_open=True), help="At its highest.")
     @click.option("--dropout", type=click.FloatRange(0, 1, max_open=True), help="Share of features dropped.")
     @click.option("--augment/--no-augment", default=None, help="Shift and flip the examples.  [default: on]")
-    @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True, help="Fixes every random choice.")
+    @click.option(
+        "--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True, help="Fixes every random choice."
+    )
     @click.option("--about", "data", help="For the card: the training data.")
     @click.option("--credit", help="For the card: who made that data.")
     @click.option("--limits", help="For the card: what the model is not good for.")
@@ -80,7 +86,11 @@ def command(task: Task) -> click.Command:
         from cisscan.scanner.manifest import manifest_of
 
         given = {name: value for name, value in given.items() if value is not None}
-        settings, recipe, notes = ({name: given.pop(name) for name in group if name in given} for group in (SETTINGS, RECIPE, NOTES))
+        settings, recipe, notes = (
+            {name: given.pop(name) for name in group if name in given} for group in (SETTINGS, RECIPE, NOTES)
+        )
+        if size := given.pop("epoch_size", None):
+            recipe |= {"least_positives": size, "most_positives": size}
         manifest = None if all(from_records) else manifest_of(genome, tracks)
         request = Request(task, manifest=manifest, settings=settings, recipe=recipe, notes=notes, **given)
         check_outputs([output, report], [tracks, *request.files])
@@ -89,6 +99,6 @@ def command(task: Task) -> click.Command:
         card = run(request, output)
         click.echo(f"wrote {output}; on held-out data:\n{describe_targets(card)}", err=True)
         if report:
-            write_model_report(card, None, report)
+            write_model_report(report, card)
 
     return train

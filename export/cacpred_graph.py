@@ -21,8 +21,8 @@ EDGE_HITS = EDGE + PAD
 
 
 def _product(graph: Graph, values: str, weight: Tensor) -> str:
-    """[targets, windows] from values [windows, ...] and weights [targets, ...]: the fast way round for one target."""
-    return graph.op("Gemm", weight.flatten(1), graph.op("Flatten", values), transB=1)
+    """[windows, targets] from values [windows, ...] and weights [targets, ...]."""
+    return graph.op("MatMul", graph.op("Flatten", values), weight.flatten(1).T)
 
 
 def scan_graph(graph: Graph, network: CacPred) -> str:
@@ -44,7 +44,9 @@ def scan_graph(graph: Graph, network: CacPred) -> str:
         assert isinstance(detector, nn.Conv1d) and isinstance(spreader, nn.ConvTranspose1d)
         assert detector.bias is not None and spreader.bias is not None
         own, spread = slice(strand * FILTERS, (strand + 1) * FILTERS), spreader.weight.double()
-        hits = graph.op("Relu", graph.conv(bases, corner_filters(detector.weight), detector.bias + detector.weight.mean(1).sum(1)))
+        hits = graph.op(
+            "Relu", graph.conv(bases, corner_filters(detector.weight), detector.bias + detector.weight.mean(1).sum(1))
+        )
         rows = graph.to_rows(hits, FILTERS)
         through = F.conv1d(dense[:, :, own].transpose(1, 2), spread).transpose(1, 2)
         terms.append(_product(graph, graph.gather(rows, starts, range(HITS)), through))
@@ -78,4 +80,4 @@ def scan_graph(graph: Graph, network: CacPred) -> str:
             mixed = graph.conv(image, network.fifth.weight[:, 2 * FILTERS :], pad=PAD)
             carried = [graph.reshape(graph.op("Transpose", mixed, perm=[0, 2, 3, 1]), -1, WINDOW, CASCADE[1])]
         first += width
-    return graph.op("Add", graph.op("Transpose", graph.op("Sum", *terms)), bias)
+    return graph.op("Add", graph.op("Sum", *terms), bias)

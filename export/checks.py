@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from cisscan.models.network import Network
+from cisscan.models.network import Network, one_hot
 from cisscan.scanner.card import Card
 from cisscan.scanner.runtime import Runner, open_session
 from cisscan.scanner.significance import sigmoid
@@ -38,13 +38,21 @@ class Probes:
         """The ranges that a `ranges` graph reports, over all stretches."""
         session = open_session(graph)
         names = [each.name for each in session.get_inputs()]
-        feeds = ({"bases": bases, "tracks": tracks, "starts": self.starts()} for bases, tracks in zip(self.bases, self.tracks, strict=True))
-        runs = ordered_map(lambda feed: session.run(None, {name: feed[name] for name in names})[1:], feeds, usable_cores())
+        feeds = (
+            {"bases": bases, "tracks": tracks, "starts": self.starts()}
+            for bases, tracks in zip(self.bases, self.tracks, strict=True)
+        )
+        runs = ordered_map(
+            lambda feed: session.run(None, {name: feed[name] for name in names})[1:], feeds, usable_cores()
+        )
         return [np.stack([np.min(each, 0)[0], np.max(each, 0)[1]]) for each in zip(*runs, strict=True)]
 
     def _tensors(self, stretch: int, start: int, length: int) -> tuple[torch.Tensor, torch.Tensor]:
         size = self.card.geometry.bin
-        bases, tracks = self.bases[stretch, start : start + length], self.tracks[stretch, :, start // size : (start + length) // size]
+        bases, tracks = (
+            self.bases[stretch, start : start + length],
+            self.tracks[stretch, :, start // size : (start + length) // size],
+        )
         return torch.from_numpy(bases)[None], torch.from_numpy(tracks).T[None]
 
     def _probabilities(self, logits: torch.Tensor) -> np.ndarray:
@@ -55,7 +63,11 @@ class Probes:
     def window_error(self, graph: bytes, network: Network, stride: int) -> float:
         """The largest difference from the window network, run on one window at a time."""
         span = self.card.geometry.span
-        logits = [network(*self._tensors(index, start, span)) for index in range(len(self.bases)) for start in self.starts(stride)]
+        logits = [
+            network(*self._tensors(index, start, span))
+            for index in range(len(self.bases))
+            for start in self.starts(stride)
+        ]
         expected = self._probabilities(torch.cat(logits))
         return float(np.abs(self.scan(graph, stride).reshape(expected.shape) - expected).max())
 
@@ -66,5 +78,9 @@ class Probes:
         for length in (geometry.span - geometry.window // 3, geometry.span, self.bases.shape[1]):
             bases, tracks = self._tensors(0, 0, length)
             scores = runner.once(bases[0].numpy(), tracks[0].numpy().T, np.zeros(1, np.int64))
-            errors.append(np.abs(scores - self._probabilities(network.whole([(bases, tracks)]))).max())
+            errors.append(
+                np.abs(
+                    scores - self._probabilities(network.whole([(network.motif_hits(one_hot(bases)), tracks)]))
+                ).max()
+            )
         return float(np.max(errors))

@@ -18,7 +18,10 @@ def scan_graph(graph: Graph, network: Compact) -> str:
         signal = graph.reshape(graph.tracks(), 1, weight.shape[1], 1, -1)
         # Blocked kernels take channels in whole blocks.
         spare = -weight.shape[1] % 16
-        signal, weight = graph.op("Pad", signal, [0, 0, 0, 0, 0, spare, 0, 0]), torch.nn.functional.pad(weight, (0, spare))
+        signal, weight = (
+            graph.op("Pad", signal, [0, 0, 0, 0, 0, spare, 0, 0]),
+            torch.nn.functional.pad(weight, (0, spare)),
+        )
         state = graph.op("Add", state, graph.conv(signal, weight[:, :, None], bias))
     state = graph.op("Relu", state)
     for layer in network.trunk:

@@ -38,7 +38,9 @@ GRAPHS = {
 
 
 @torch.no_grad()
-def derive(builder: Builder, network: Network, card: Card, mode: Mode = "exact", ranges: Sequence[np.ndarray] = ()) -> bytes:
+def derive(
+    builder: Builder, network: Network, card: Card, mode: Mode = "exact", ranges: Sequence[np.ndarray] = ()
+) -> bytes:
     graph = Graph(card, mode, ranges)
     serialized: bytes = graph.finish(builder(graph, network)).SerializeToString()
     return serialized

@@ -41,11 +41,15 @@ class Graph:
     def constant(self, values: Any, dtype: Any = None) -> str:
         values = array(values) if isinstance(values, Tensor) else np.asarray(values)
         values = values.astype(dtype or (self.float if values.dtype.kind == "f" else np.int64))
-        return self._constants.setdefault((values.dtype.str, values.shape, values.tobytes()), f"c{len(self._constants)}")
+        return self._constants.setdefault(
+            (values.dtype.str, values.shape, values.tobytes()), f"c{len(self._constants)}"
+        )
 
     def _node(self, kind: str, inputs: Sequence[Any], **attributes: Any) -> str:
         names = [each if isinstance(each, str) else self.constant(each) for each in inputs]
-        self._nodes.append(helper.make_node(kind, names, [f"t{len(self._nodes)}"], f"n{len(self._nodes)}", **attributes))
+        self._nodes.append(
+            helper.make_node(kind, names, [f"t{len(self._nodes)}"], f"n{len(self._nodes)}", **attributes)
+        )
         return self._nodes[-1].output[0]
 
     def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
@@ -143,4 +147,6 @@ class Graph:
             for (dtype, shape, data), name in self._constants.items()
         ]
         graph = helper.make_graph(self._nodes, self.card.arch, inputs, outputs, constants)
-        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=8, producer_name="cisscan")
+        return helper.make_model(
+            graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=8, producer_name="cisscan"
+        )

@@ -30,7 +30,7 @@ def train(request: Request, output: StrPath) -> Card:
         graph = derive(GRAPHS[card.arch].scan, checkpoint.network(), card)
         raw = Model(ModelFile(Path(output), "", card, graph, {}), "cpu")
         held_out = job.parts[1]
-        sample = sample_held_out(raw, job.source, held_out, job.recipe.calibration_bases, job.threads)
+        sample = sample_held_out(raw, job.source, held_out, job.recipe.calibration_bases)
         checkpoint.card = structs.replace(card, targets=calibrate(sample, held_out.truths, card.geometry.footprint))
     checkpoint.save(saved)
     return export(checkpoint, output)

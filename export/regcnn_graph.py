@@ -23,11 +23,15 @@ def _channels(graph: Graph, network: RegCnn) -> str:
     return graph.op("Unsqueeze", graph.op("Concat", *parts, axis=1), [0])
 
 
-def _layer(graph: Graph, network: RegCnn, index: int, rows: str, pads: tuple[int, int], limits: np.ndarray | None) -> str:
+def _layer(
+    graph: Graph, network: RegCnn, index: int, rows: str, pads: tuple[int, int], limits: np.ndarray | None
+) -> str:
     layer, activation = network.convolutions[index], network.activations[index]
     assert isinstance(layer, nn.Conv1d) and isinstance(activation, nn.PReLU)
     padded = graph.op("Pad", rows, [0, pads[0], 0, 0, pads[1], 0])
-    return graph.op("LeakyRelu", graph.heavy_conv(padded, layer.weight, layer.bias, limits), alpha=activation.weight.item())
+    return graph.op(
+        "LeakyRelu", graph.heavy_conv(padded, layer.weight, layer.bias, limits), alpha=activation.weight.item()
+    )
 
 
 def _sums(graph: Graph, rows: str, first: int, count: int) -> str:

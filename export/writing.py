@@ -38,7 +38,9 @@ def export(checkpoint: Checkpoint, path: StrPath) -> Card:
         parts["region"] = derive(graphs.region, network, card)
         errors["region"] = held_out.region_error(parts["region"], network)
     if not all(error <= EXACT_LIMIT for error in errors.values()):
-        raise InputError(f"{path} was not written: its graph differs from the network by {np.max([*errors.values()]):.2g}")
+        raise InputError(
+            f"{path} was not written: its graph differs from the network by {np.max([*errors.values()]):.2g}"
+        )
     reference = held_out.scan(scan)
 
     def error_of(*forms: bytes) -> float:
@@ -51,7 +53,9 @@ def export(checkpoint: Checkpoint, path: StrPath) -> Card:
             if errors[name] <= FAST_LIMIT:
                 parts[name] = forms[0]
                 return
-        log.warning("withholding the %s variant: it moves probabilities by %.3f, over %s", name, errors[name], FAST_LIMIT)
+        log.warning(
+            "withholding the %s variant: it moves probabilities by %.3f, over %s", name, errors[name], FAST_LIMIT
+        )
 
     offer("fp16", [(derive(graphs.scan, network, card, "fp16"), derive(graphs.scan, network, card, "rounded"))])
     if graphs.int8:

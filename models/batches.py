@@ -11,7 +11,7 @@ from torch import Tensor
 from cisscan.models import coverage
 from cisscan.models.datasets import SHIFT
 from cisscan.models.labels import Truth, label
-from cisscan.models.network import Network, Recipe
+from cisscan.models.network import Network, Recipe, one_hot
 from cisscan.models.store import Store, scratch
 from cisscan.scanner.fasta import UNKNOWN, reverse_complement
 from cisscan.scanner.intervals import Intervals
@@ -20,17 +20,27 @@ from cisscan.scanner.tracks import Rows
 
 @dataclass(frozen=True)
 class Outcome:
-    """Each is [examples, windows, targets]."""
+    """Each is [examples, targets]."""
 
     logits: Tensor
     labels: Tensor
     weights: Tensor
 
 
+def by_assay(values: Tensor, present: Tensor, assays: Tensor) -> Tensor:
+    """A model's rows from values [batch, bins, tracks], flags [batch, tracks] and one-hot assays [tracks, assays]."""
+    members = present[:, :, None] * assays
+    counts = members.sum(1, keepdim=True)
+    means = values @ (members / counts.clamp(min=1))
+    return torch.cat([means, counts.clamp(max=1).expand_as(means)], 2)
+
+
 class Feeder:
     """Runs examples through a network. Given a generator, it augments them."""
 
-    def __init__(self, store: Store, truths: Sequence[Truth], rows: Rows | None, width: int, recipe: Recipe, seed: int) -> None:
+    def __init__(
+        self, store: Store, truths: Sequence[Truth], rows: Rows | None, width: int, recipe: Recipe, seed: int
+    ) -> None:
         self.store, self.truths, self.recipe = store, truths, recipe
         self._assays: Tensor | None = None
         self._noisy = store.tracks
@@ -54,18 +64,16 @@ class Feeder:
         if rng and recipe.augment:
             inner = examples.widened(-np.minimum(geometry.window // 4, (examples.lengths - 1) // 2))
             middles = rng.integers(inner.starts, inner.ends) + rng.integers(-SHIFT, SHIFT + 1, len(middles))
-        length = geometry.span + (recipe.windows - 1) * geometry.bin
-        starts = middles - length // 2
-        bases, tracks = self.store.read_bases(starts, length), self.tracks(starts, length, rng)
-        places = (middles if recipe.windows > 1 else examples.middles)[:, None]
-        labels, weights = label(self.truths, places + (np.arange(recipe.windows) - recipe.windows // 2) * geometry.bin)
+        starts = middles - geometry.span // 2
+        bases, tracks = self.store.read_bases(starts, geometry.span), self.tracks(starts, geometry.span, rng)
+        labels, weights = label(self.truths, examples.middles)
         if rng and recipe.augment:
             self._damage(bases, rng)
             flipped = rng.random(len(bases)) < 0.5
-            bases[flipped], tracks[flipped] = reverse_complement(bases[flipped]), tracks[flipped].flip(1)
-            labels[flipped], weights[flipped] = labels[flipped, ::-1], weights[flipped, ::-1]
+            bases[flipped] = reverse_complement(bases[flipped])
+            tracks = torch.where(torch.from_numpy(flipped)[:, None, None], tracks.flip(1), tracks)
         device = next(network.parameters()).device
-        logits = network.slide(torch.from_numpy(bases).to(device), tracks.to(device))
+        logits = network(torch.from_numpy(bases).to(device), tracks.to(device))
         return Outcome(logits, torch.from_numpy(labels).to(device), torch.from_numpy(weights).to(device))
 
     def regions(self, network: Network, examples: Intervals, rng: np.random.Generator | None = None) -> Outcome:
@@ -76,9 +84,9 @@ class Feeder:
             bases, tracks = self.store.read_bases(starts, end - start), self.tracks(starts, end - start, None)
             if rng and self.recipe.augment and rng.random() < 0.5:
                 bases, tracks = reverse_complement(bases), tracks.flip(1)
-            inputs.append((torch.from_numpy(bases).to(device), tracks.to(device)))
-        labels = torch.from_numpy(label(self.truths, examples.middles[:, None])[0]).to(device)
-        return Outcome(network.whole(inputs)[:, None], labels, torch.ones_like(labels))
+            inputs.append((network.motif_hits(one_hot(torch.from_numpy(bases).to(device))), tracks.to(device)))
+        labels = torch.from_numpy(label(self.truths, examples.middles)[0]).to(device)
+        return Outcome(network.whole(inputs), labels, torch.ones_like(labels))
 
     def tracks(self, starts: np.ndarray, length: int, rng: np.random.Generator | None) -> Tensor:
         """[examples, bins, rows]. By assay, training sees random subsets of the tracks, some of them as coverage."""
@@ -95,10 +103,7 @@ class Feeder:
             values = torch.where(torch.from_numpy(swapped)[:, None], noisy, values)
             kept = rng.random(present.shape) < rng.choice([0.04, 0.1, 0.2, 0.5, 0.8, 1, 1], (len(starts), 1))
             present = present * torch.from_numpy(kept)
-        members = present[:, :, None] * self._assays
-        counts = members.sum(1, keepdim=True)
-        means = values @ (members / counts.clamp(min=1))
-        return torch.cat([means, counts.clamp(max=1).expand_as(means)], 2)
+        return by_assay(values, present, self._assays)
 
     def _damage(self, bases: np.ndarray, rng: np.random.Generator) -> None:
         count, length = bases.shape

@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from cisscan.models.network import Network, Recipe
 from cisscan.models.convolution import convolve
+from cisscan.models.network import Network, Recipe
 from cisscan.scanner.card import Geometry, Task
 
 WINDOW = 1001
@@ -34,21 +34,31 @@ class CacPred(Network):
     @classmethod
     def defaults(cls, task: Task, targets: int) -> tuple[dict[str, Any], Recipe]:
         recipe = Recipe(
-            epochs=20, batch_size=64, learning_rate=1.0, optimizer="adadelta", schedule="constant", dropout=0.2, folds=5,
-            calibration_bases=2_000_000,
+            epochs=20, batch_size=16, learning_rate=0.5, optimizer="adadelta", schedule="constant", dropout=0.2,
+            folds=5, calibration_bases=2_000_000,
         )  # fmt: skip
         return {}, recipe
 
-    def from_one_hot(self, bases: Tensor, tracks: Tensor) -> Tensor:
+    def learned_filters(self) -> tuple[Tensor, Tensor]:
+        weights, biases = zip(*((layer.weight, layer.bias) for layer in self.detectors), strict=True)
+        return torch.cat(weights), torch.cat(biases)
+
+    def motif_hits(self, bases: Tensor) -> Tensor:
         """The second strand is derived here, from the first. As a second input it could carry the label."""
+        weights, biases = (each.chunk(2) for each in self.learned_filters())
+        return torch.cat(list(map(convolve, (bases, bases.flip(1, 2)), weights, biases)), 2).relu()
+
+    def from_hits(self, hits: Tensor, tracks: Tensor) -> Tensor:
         strands = []
-        for strand, detector, spreader in zip((bases, bases.flip(1, 2)), self.detectors, self.spreaders, strict=True):
-            assert isinstance(detector, nn.Conv1d) and isinstance(spreader, nn.ConvTranspose1d)
-            hits = convolve(strand, detector.weight, detector.bias).relu()
+        for own, spreader in zip(hits.chunk(2, 2), self.spreaders, strict=True):
+            assert isinstance(spreader, nn.ConvTranspose1d)
             # A transposed convolution is a fully padded one with the kernel mirrored, which runs much faster.
-            strands.append(convolve(hits, spreader.weight.transpose(0, 1).flip(2), spreader.bias, MOTIF_LENGTH - 1))
+            weight = spreader.weight.transpose(0, 1).flip(2)
+            strands.append(convolve(own.contiguous(), weight, spreader.bias, MOTIF_LENGTH - 1))
         features = torch.cat(strands, 2)
         for layer in (self.fourth, self.fifth):
-            features = torch.cat([features, convolve(features, layer.weight, layer.bias, CASCADE_LENGTH // 2).relu()], 2)
+            features = torch.cat(
+                [features, convolve(features, layer.weight, layer.bias, CASCADE_LENGTH // 2).relu()], 2
+            )
         logits: Tensor = self.dense(self.dropout(features.flatten(1)))
-        return logits
+        return logits[:, None]

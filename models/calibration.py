@@ -14,13 +14,18 @@ from cisscan.scanner.card import Background, Target
 from cisscan.scanner.intervals import Intervals
 from cisscan.scanner.model import Model
 from cisscan.scanner.scan import Scan
-from cisscan.scanner.sequences import score_records
+from cisscan.scanner.sequences import WithoutTracks
 from cisscan.scanner.significance import logit, sigmoid
 from cisscan.scanner.source import Source
+from cisscan.scanner.windows import tile
 
 STRIDE = 32
 STRETCH = 8192
 NEAR = 256
+MAX_FPR = 0.05
+"""Where a fifth of the genome is known CRMs, the best F1 would call a third of the rest."""
+RECORD_FPR = 0.002
+"""Records do not say how rare sites are in a genome, so their default threshold goes by the background alone."""
 
 
 @dataclass(frozen=True)
@@ -33,14 +38,11 @@ class Sample:
     is_genome: bool
 
 
-def sample_held_out(model: Model, source: Source | None, part: Part, bases: int, threads: int) -> Sample:
+def sample_held_out(model: Model, source: Source | None, part: Part, bases: int) -> Sample:
     """Scan the held-out part. If it is larger than `bases`, sample its positives and its background apart."""
     scan = Scan(model, STRIDE)
     if isinstance(part, RecordPart):
-        records = part.data.records
-        chosen = records.spans.index_of(part.region.starts)
-        scored = score_records(scan, (("", records.codes[index]) for index in chosen), True, threads)
-        return Sample(part.region.middles, np.concatenate([each.scores for each in scored]), np.ones(len(chosen)), False)
+        return _sample_records(scan, part, bases)
     assert source
     known = Intervals.join(*(each for truth in part.truths for each in (truth.positive, truth.negative)))
     region = known.widened(NEAR).merged().within(part.region)
@@ -53,7 +55,19 @@ def sample_held_out(model: Model, source: Source | None, part: Part, bases: int,
         scores.append(values)
         shares.append(bins.lengths / STRIDE * stratum.bases / max(stretches.bases, 1))
     order = np.argsort(np.concatenate(middles))
-    return Sample(*(np.concatenate(each)[order] for each in (middles, scores, shares)), is_genome=True)
+    return Sample(np.concatenate(middles)[order], np.concatenate(scores)[order], np.concatenate(shares)[order], True)
+
+
+def _sample_records(scan: Scan, part: RecordPart, bases: int) -> Sample:
+    """Each positive's middle, and windows all along the negatives, which together count for one record each."""
+    records = part.data.records
+    negatives = records.spans[records.spans.index_of(part.others.starts)]
+    spare = np.minimum(scan.model.card.geometry.window, negatives.lengths - 1) // 2
+    inner = negatives.widened(-spare) if not part.data.recipe.fresh_negatives else negatives
+    background = tile(inner.spread(max(bases // STRETCH, 1), STRETCH), STRIDE)[0].middles
+    middles = np.r_[part.sites.starts, background]
+    shares = np.r_[np.ones(len(part.sites)), np.full(len(background), len(negatives) / len(background))]
+    return Sample(middles, scan.score(WithoutTracks(records, scan.model.card), middles), shares, is_genome=False)
 
 
 def calibrate(sample: Sample, truths: Sequence[Truth], footprint: int) -> tuple[Target, ...]:
@@ -72,15 +86,25 @@ def _target(sample: Sample, column: int, truth: Truth, footprint: int) -> Target
     scores = sigmoid(slope * logits + offset)
     ranking = Ranking(labels, scores[known])
     true, false = ranking.counts(shares)
-    # For calibrated probabilities the best F1 is reached at half its own value, which is steadier than the argmax.
-    threshold = float(np.max(true / (true + false + true[-1]))) if sample.is_genome else 0.5
+    # The middle of the range where F1 is near its best is steadier than the very best.
+    f1 = (true / (true + false + true[-1]))[1:]
+    threshold = float(np.median(ranking.cuts[1:][f1 >= 0.95 * f1.max()])) if sample.is_genome else 0.5
+    allowed = (MAX_FPR if sample.is_genome else RECORD_FPR) * false[-1]
+    threshold = max(threshold, float(ranking.cuts[max(np.searchsorted(false, allowed, "right") - 1, 1)]))
     figures = ranking.measure(threshold, shares)
-    held_out = {name: figures[name] for name in ("auroc", "auprc", "precision", "recall")}
-    held_out |= {"fpr": 1 - figures["specificity"], "chance": true[-1] / (true[-1] + false[-1])}
+    held_out = figures | {"fpr": 1 - figures["specificity"], "chance": true[-1] / (true[-1] + false[-1])}
     if sample.is_genome:
         held_out |= _judge_calls(sample, scores, threshold, truth, footprint)
     rounded = {name: float(f"{value:.4g}") for name, value in held_out.items()}
-    return Target(truth.name, slope, offset, threshold, _background(scores[known][~labels], shares[~labels]), rounded, ranking.curves(shares))
+    return Target(
+        truth.name,
+        slope,
+        offset,
+        threshold,
+        _background(scores[known][~labels], shares[~labels]),
+        rounded,
+        ranking.curves(shares),
+    )
 
 
 def _background(scores: np.ndarray, shares: np.ndarray) -> Background | None:
@@ -93,17 +117,20 @@ def _background(scores: np.ndarray, shares: np.ndarray) -> Background | None:
     return Background(tuple(float(str(point)) for point in points), kept) if len(points) > 1 else None
 
 
-def _judge_calls(sample: Sample, scores: np.ndarray, threshold: float, truth: Truth, footprint: int) -> dict[str, float]:
+def _judge_calls(
+    sample: Sample, scores: np.ndarray, threshold: float, truth: Truth, footprint: int
+) -> dict[str, float]:
     """Precision counts the calls that touch a site, and recall the sites that a call touches."""
     everywhere = Intervals(sample.middles - footprint, sample.middles + footprint)
-    calls = Windows(sample.middles, everywhere, *[scores[:, None]] * 3, STRIDE).calls(np.array([threshold]), footprint)
+    column = scores[:, None]
+    calls = Windows(sample.middles, everywhere, column, column, column, STRIDE).calls(np.array([threshold]), footprint)
     spans = Intervals(calls["start"], calls["end"])
     shares = sample.shares[np.searchsorted(sample.middles, spans.middles).clip(0, len(scores) - 1)]
     scanned = Intervals(sample.middles - STRIDE, sample.middles + STRIDE).merged()
     sites = truth.sites[scanned.index_of(truth.sites.middles) >= 0]
     return {
-        "precision": float(shares @ spans.overlaps(truth.positive) / max(shares.sum(), 1e-9)),
-        "recall": float(sites.widened(STRIDE).overlaps(spans).sum() / max(len(sites), 1)),
+        "call_precision": float(shares @ spans.overlaps(truth.positive) / max(shares.sum(), 1e-9)),
+        "site_recall": float(sites.widened(STRIDE).overlaps(spans).sum() / max(len(sites), 1)),
         "calls_per_mb": float(shares.sum() / (sample.shares.sum() * STRIDE) * 1e6),
-        "sites": len(sites),
+        "sites": float(len(sites)),
     }

@@ -5,6 +5,7 @@ mirrored channels and pools symmetrically, so the two strands get one score at t
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,15 +13,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from cisscan.models.motif_files import Motif
-from cisscan.models.network import Network, Recipe, corner_filters, corners, one_hot
 from cisscan.models.convolution import as_image, convolve, from_image, middle
+from cisscan.models.motif_files import Motif
+from cisscan.models.network import Network, Recipe, corner_filters, corners
 from cisscan.models.seeding import starting_motifs
 from cisscan.scanner.card import Geometry, Task
 
 BIN = 16
-SEED_SCALE = 2.0
-SEED_THR = 0.8
+SEED_NORM = 2.0
+SEED_THRESHOLD = 1.6
+"""On random sequence a seeded filter's scores deviate by 1, so its best in a bin passes about half the time."""
 
 
 class MirroredConv(nn.Conv1d):
@@ -74,11 +76,11 @@ class Compact(Network):
 
     def __init__(self, settings: dict[str, Any], rows: int, targets: int, dropout: float = 0.0) -> None:
         super().__init__(settings, rows, targets)
-        motifs, width = settings["motifs"], settings["width"]
+        motifs, width = settings["motifs"], settings["width"] // 2 * 2
         self.pools: list[int] = settings["pools"]
         self.best_pool: int = settings["best_pool"]
         self.filters = nn.Parameter(torch.randn(motifs, 4, settings["motif_length"]) * 0.1)
-        self.thresholds = nn.Parameter(torch.full((motifs,), -0.3))
+        self.thresholds = nn.Parameter(torch.full((motifs,), -0.35))
         self.mix = MirroredConv(2 * motifs, width, 1)
         self.tracks = nn.Linear(rows, width // 2) if rows else None
         self.trunk = nn.ModuleList(MirroredConv(width, width, 3, dilation=step) for step in settings["dilations"])
@@ -91,37 +93,55 @@ class Compact(Network):
     @classmethod
     def defaults(cls, task: Task, targets: int) -> tuple[dict[str, Any], Recipe]:
         settings = {"motifs": 48, "motif_length": 17, "width": 48, "dilations": [1, 2, 4], "hidden": 64}
+        settings |= {"pools": [2, 6, 24], "best_pool": 6, "footprint": 64}
+        recipe = Recipe(
+            epochs=24, batch_size=64, learning_rate=3e-3, optimizer="adam", schedule="cosine", dropout=0.0, folds=10,
+            weight_decay=0.4, averaging=0.1, least_positives=1800, most_positives=4000, fresh_negatives=True,
+            negative_ratio=2, matched_share=0.25, mask_share=0.15, mutation=0.07, calibration_bases=16_000_000,
+        )  # fmt: skip
         if task == "crm":
-            settings |= {"motifs": 32, "motif_length": 11, "pools": [8, 32, 128], "best_pool": 32, "footprint": 256}
-            recipe = Recipe(20, 32, 3e-3, "adam", "cosine", 0.1, 10, True, 0.05, 0.1, 3000, 257, True, 1.0, 0.0)
-        else:
-            settings |= {"pools": [2, 6, 18, 48], "best_pool": 6, "footprint": 64}
-            recipe = Recipe(20, 64, 3e-3, "adam", "cosine", 0.1, 10, True, 0.05, 0.1, 3000, 1, True, 1.0, 0.5)
+            settings |= {"motifs": 64, "motif_length": 9, "pools": [8, 32], "best_pool": 32, "footprint": 256}
+            return settings, replace(
+                recipe, epochs=48, learning_rate=6e-3, weight_decay=0.2, least_positives=4000, most_positives=6000,
+                negative_ratio=1, mask_share=0.03, mutation=0.04,
+            )  # fmt: skip
+        if targets > 1:
+            # The targets share the filters, and serve as each other's negatives.
+            settings |= {"motifs": 64, "motif_length": 15, "hidden": 96}
+            size = 1000 * min(targets + 2, 18)
+            return settings, replace(
+                recipe, weight_decay=0.15, least_positives=size, most_positives=size, negative_ratio=1
+            )
         return settings, recipe
 
     def prepare(self, positives: list[np.ndarray], negatives: np.ndarray, motifs: list[Motif]) -> None:
         count, _, length = self.filters.shape
-        *near, far = (middle(torch.from_numpy(codes), self.best_pool * BIN).numpy() for codes in (*positives, negatives))
+        *near, far = (
+            middle(torch.from_numpy(codes), self.best_pool * BIN).numpy() for codes in (*positives, negatives)
+        )
         for index, motif in enumerate(starting_motifs(near, far, motifs, count * 2 // 3, length)):
             centred = torch.from_numpy(motif - motif.mean(0))
-            self.filters.data[index] = centred * SEED_SCALE / centred.norm()
-            self.thresholds.data[index] = -SEED_THR*SEED_SCALE
+            self.filters.data[index] = centred * SEED_NORM / centred.norm()
+            self.thresholds.data[index] = -SEED_THRESHOLD
 
     def motif_filters(self) -> tuple[Tensor, Tensor]:
         """Filters [2 * motifs, 3, length] and their biases: the forward strand's, then the reverse's, mirrored."""
         both = torch.cat([self.filters, self.filters.flip(0, 1, 2)])
         return corner_filters(both), torch.cat([self.thresholds, self.thresholds.flip(0)])
 
-    def from_one_hot(self, bases: Tensor, tracks: Tensor) -> Tensor:
-        return self._slide(bases, tracks)[:, 0]
+    def learned_filters(self) -> tuple[Tensor, Tensor]:
+        return self.filters - self.filters.mean(1, keepdim=True), self.thresholds
 
-    def slide(self, bases: Tensor, tracks: Tensor) -> Tensor:
-        return self._slide(one_hot(bases), tracks)
+    def motif_of_channel(self) -> Tensor:
+        forward = torch.arange(len(self.filters))
+        return torch.cat([forward, forward.flip(0)])
 
-    def _slide(self, bases: Tensor, tracks: Tensor) -> Tensor:
+    def motif_hits(self, bases: Tensor) -> Tensor:
         filters, biases = self.motif_filters()
         read = middle(bases, bases.shape[1] - 2 * BIN + filters.shape[-1] - 1)
-        hits = (best_hits(corners(read), filters) + biases).relu()
+        return (best_hits(corners(read), filters) + biases).relu()
+
+    def from_hits(self, hits: Tensor, tracks: Tensor) -> Tensor:
         state = self.mix(hits * self.dropout(torch.ones_like(hits[:, :1])))
         if self.tracks:
             signal = self.tracks(tracks[:, 1:-1])

@@ -41,10 +41,17 @@ class _Convolution(torch.autograd.Function):
         reach = (weight.shape[2] - 1) * dilation
         inputs = F.pad(values, (0, 0, padding, padding)).flatten(0, 1)
         outputs = F.pad(gradient, (0, 0, reach, 0)).flatten(0, 1)[reach:]
-        by_weight = torch.stack([outputs.T @ inputs[tap : tap + len(outputs)] for tap in range(0, reach + 1, dilation)], 2)
+        by_weight = torch.stack(
+            [outputs.T @ inputs[tap : tap + len(outputs)] for tap in range(0, reach + 1, dilation)], 2
+        )
         if not context.needs_input_grad[0]:
             return None, by_weight, None, None
-        return _plain(gradient.contiguous(), weight.transpose(0, 1).flip(2), reach - padding, dilation), by_weight, None, None
+        return (
+            _plain(gradient.contiguous(), weight.transpose(0, 1).flip(2), reach - padding, dilation),
+            by_weight,
+            None,
+            None,
+        )
 
 
 def convolve(values: Tensor, weight: Tensor, bias: Tensor | None, padding: int = 0, dilation: int = 1) -> Tensor:

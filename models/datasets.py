@@ -35,7 +35,7 @@ class Part(Protocol):
     region: Intervals
     sites: Intervals
 
-    def draw(self, rng: np.random.Generator, hard: np.ndarray | None = None) -> Intervals:
+    def draw(self, rng: np.random.Generator) -> Intervals:
         """One epoch's examples, positive and negative, in random order."""
 
     def sample(self, rng: np.random.Generator) -> Intervals:
@@ -50,9 +50,9 @@ class Dataset(Protocol):
         """The training and the held-out side, when one of so many folds of the data, or of a part, is held out."""
 
 
-def reach_of(geometry: Geometry, recipe: Recipe) -> int:
+def reach_of(geometry: Geometry) -> int:
     """The bases that one example can touch."""
-    return geometry.span + (recipe.windows - 1) * geometry.bin + 2 * SHIFT
+    return geometry.span + 2 * SHIFT
 
 
 def _cycle(count: int, wanted: int, rng: np.random.Generator) -> np.ndarray:
@@ -103,16 +103,14 @@ class GenomePart:
         chosen = pool[negatives.gc_matched(self.store.gc(matched, self.data.geometry.window), offered, rng)]
         return _around(np.r_[chosen, negatives.uniform(self.room, len(positives) - len(matched), rng)])
 
-    def draw(self, rng: np.random.Generator, hard: np.ndarray | None = None) -> Intervals:
+    def draw(self, rng: np.random.Generator) -> Intervals:
         recipe = self.data.recipe
-        count = recipe.epoch_examples or len(self.sites)
+        count = recipe.positives(len(self.sites))
         positives = self.sites[_cycle(len(self.sites), count, rng)]
         if not recipe.fresh_negatives:
             return _mixed(rng, positives, self._fixed[_cycle(len(self._fixed), count, rng)])
-        wanted = round(count * recipe.negative_ratio)
-        mined = rng.choice(hard, round(wanted * recipe.hard_share)) if hard is not None and len(hard) else np.zeros(0, int)
-        like = positives[np.arange(wanted - len(mined)) % count]
-        return _mixed(rng, positives, _around(mined), self._negatives(like, rng, recipe.matched_share))
+        like = positives[np.arange(round(count * recipe.negative_ratio)) % count]
+        return _mixed(rng, positives, self._negatives(like, rng, recipe.matched_share))
 
     def sample(self, rng: np.random.Generator) -> Intervals:
         sites = self.sites[rng.permutation(len(self.sites))[:4000]]
@@ -139,10 +137,12 @@ class GenomeData:
         seed: int,
     ) -> None:
         self.task, self.truths, self.geometry, self.recipe, self.seed = task, truths, geometry, recipe, seed
-        self.reach = reach_of(geometry, recipe)
+        self.reach = reach_of(geometry)
         self.region = region
         for truth in truths:
-            _require(len(self._inside(truth.sites, region)), truth.name, f"of its {len(truth.sites):,} lie in the region")
+            _require(
+                len(self._inside(truth.sites, region)), truth.name, f"of its {len(truth.sites):,} lie in the region"
+            )
         self.sites = self._inside(Intervals.join(*(truth.sites for truth in truths)), region)
         self._cuts = splits.borders(split, region, self.sites, genes.spans if genes else None, self.reach)
         room = Intervals.join(*(truth.negative for truth in truths)).merged().within(region)
@@ -189,13 +189,17 @@ class RecordPart:
     sites: Intervals
     others: Intervals
 
-    def draw(self, rng: np.random.Generator, hard: np.ndarray | None = None) -> Intervals:
+    def draw(self, rng: np.random.Generator) -> Intervals:
         recipe = self.data.recipe
         if recipe.fresh_negatives:
             self.data.renew(self.region, self.others, rng)
-        count = recipe.epoch_examples or len(self.sites)
-        wanted = round(count * recipe.negative_ratio) if recipe.epoch_examples else len(self.others)
-        return _mixed(rng, self.sites[_cycle(len(self.sites), count, rng)], self.others[_cycle(len(self.others), wanted, rng)])
+        count = recipe.positives(len(self.sites))
+        wanted = round(
+            count * (recipe.negative_ratio if recipe.fresh_negatives else len(self.others) / len(self.sites))
+        )
+        return _mixed(
+            rng, self.sites[_cycle(len(self.sites), count, rng)], self.others[_cycle(len(self.others), wanted, rng)]
+        )
 
     def sample(self, rng: np.random.Generator) -> Intervals:
         return Intervals.join(self.sites, self.others)
@@ -204,14 +208,18 @@ class RecordPart:
 class RecordData:
     """Positive and negative sequences, each with its site, if it has one, at its middle."""
 
-    def __init__(self, name: str, records: Records, positives: int, geometry: Geometry, recipe: Recipe, seed: int) -> None:
+    def __init__(
+        self, name: str, records: Records, positives: int, geometry: Geometry, recipe: Recipe, seed: int
+    ) -> None:
         self.records, self.recipe, self.seed = records, recipe, seed
         self._is_positive = np.arange(len(records.names)) < positives
         _require(positives, name, "positive records")
         _require(len(records.names) - positives, name, "negative records")
         middles = _around(records.spans.middles)
-        self.truths: Sequence[Truth] = [Truth.of_sites(name, middles[self._is_positive], records.spans[~self._is_positive])]
-        pieces = middles.widened(reach_of(geometry, recipe) // 2)
+        self.truths: Sequence[Truth] = [
+            Truth.of_sites(name, middles[self._is_positive], records.spans[~self._is_positive])
+        ]
+        pieces = middles.widened(reach_of(geometry) // 2)
         self.store = Store(pieces, records.read(pieces), np.zeros((pieces.bases, 0), np.float16), geometry.bin)
 
     def parts(self, fold: int, folds: int, within: Part | None = None) -> tuple[Part, Part]:

@@ -1,7 +1,6 @@
 """Judge a model on labelled data, which need not be what it was trained on. No PyTorch is needed."""
 
 from dataclasses import dataclass, field
-
 from typing import Any
 
 import numpy as np
@@ -45,10 +44,18 @@ class Trial:
 
 
 def _balanced(kind: str, scan: Scan, labels: np.ndarray, scores: np.ndarray, groups: dict[str, np.ndarray]) -> Trial:
-    """A model's probabilities assume a genome's rare sites. Between equal classes, the network's own even odds decide."""
+    """Probabilities assume a genome's rare sites. Between equal classes, the network's own even odds decide."""
     target = scan.targets[0]
     chosen = scan.choice.threshold is not None or scan.choice.fpr is not None
-    return Trial(kind, target, labels, scores[:, 0], float(scan.thresholds[0] if chosen else sigmoid(target.offset)), None, groups)
+    return Trial(
+        kind,
+        target,
+        labels,
+        scores[:, 0],
+        float(scan.thresholds[0] if chosen else sigmoid(target.offset)),
+        None,
+        groups,
+    )
 
 
 def on_records(scan: Scan, positives: str, others: str, centered: bool, threads: int) -> Trial:
@@ -67,7 +74,9 @@ def on_labelled(scan: Scan, source: Source, bed: Bed, region: Intervals) -> Tria
     kept = bed.spans.overlaps(region)
     labels, classes = np.array(bed.column(5))[kept] == "1", np.array(bed.column(4))[kept]
     names = np.unique(classes).tolist()
-    return _on_regions(scan, source, bed.spans[kept], labels, {name: classes == name for name in names if 1 < len(names) <= 20})
+    return _on_regions(
+        scan, source, bed.spans[kept], labels, {name: classes == name for name in names if 1 < len(names) <= 20}
+    )
 
 
 def on_crms(scan: Scan, source: Source, truth: Truth, region: Intervals) -> Trial:
@@ -78,7 +87,9 @@ def on_crms(scan: Scan, source: Source, truth: Truth, region: Intervals) -> Tria
     return _on_regions(scan, source, spans, np.arange(len(spans)) < len(crms), {})
 
 
-def _on_regions(scan: Scan, source: Source, spans: Intervals, labels: np.ndarray, groups: dict[str, np.ndarray]) -> Trial:
+def _on_regions(
+    scan: Scan, source: Source, spans: Intervals, labels: np.ndarray, groups: dict[str, np.ndarray]
+) -> Trial:
     for low, high in zip(LENGTH_EDGES, (*LENGTH_EDGES[1:], np.inf), strict=True):
         name = f"{low}-{high - 1} bp" if high < np.inf else f"{low}+ bp"
         groups[name] = (spans.lengths >= low) & (spans.lengths < high)
@@ -95,33 +106,47 @@ def on_peaks(scan: Scan, source: Source, truth: Truth, region: Intervals) -> Tri
 
     def gc(middles: np.ndarray) -> np.ndarray:
         starts = np.array_split(middles - window // 2, len(middles) // 4096 + 1)
-        return np.concatenate([gc_share(source.genome.read(Intervals(each, each + window)).reshape(-1, window)) for each in starts])
+        return np.concatenate(
+            [gc_share(source.genome.read(Intervals(each, each + window)).reshape(-1, window)) for each in starts]
+        )
 
     pool = negatives.uniform(room, min(50 * len(summits), 200_000), rng)
     middles = np.r_[summits, pool[negatives.gc_matched(gc(summits), gc(pool), rng)]]
     source.measure()
-    parts = ordered_map(lambda part: scan.score(source, part), np.array_split(middles, len(middles) // 256 + 1), source.threads)
+    parts = ordered_map(
+        lambda part: scan.score(source, part), np.array_split(middles, len(middles) // 256 + 1), source.threads
+    )
     return _balanced("windows", scan, np.arange(len(middles)) < len(summits), np.concatenate(list(parts)), {})
 
 
-def on_scan(scan: Scan, source: Source, truth: Truth, sites: Intervals, region: Intervals) -> Trial:
-    """Every 200-base bin, by its best window. A bin is positive if it holds a summit or its middle is in a CRM, and
-    negative if it lies over two bins from every peak or CRM (`sites`)."""
-    is_tf = scan.model.card.task == "tf"
-    region = region.within(Intervals.join(truth.negative, sites).widened(MARGIN).merged())
+def label_bins(
+    truth: Truth, sites: Intervals, region: Intervals, is_tf: bool
+) -> tuple[Intervals, np.ndarray, np.ndarray]:
+    """A region's 200-base bins, whether each is positive, and whether it counts.
+
+    A bin is positive if it holds a summit or its middle is in a CRM, and negative if it lies over two bins from every
+    peak or CRM (`sites`).
+    """
     bins = tile(region, BIN)[0]
     bins = bins[np.diff(bins.starts, prepend=-1) != 0]
+    labels = bins.overlaps(truth.sites) if is_tf else truth.positive.index_of(bins.middles) >= 0
+    return bins, labels, labels | ~bins.overlaps(sites.widened(MARGIN).merged())
+
+
+def on_scan(scan: Scan, source: Source, truth: Truth, sites: Intervals, region: Intervals) -> Trial:
+    """Every bin of the contigs that have sites, by its best window."""
+    is_tf = scan.model.card.task == "tf"
+    region = region.within(Intervals.join(truth.negative, sites).widened(MARGIN).merged())
+    bins, labels, kept = label_bins(truth, sites, region, is_tf)
     scores, found, passed, background = np.zeros(len(bins), np.float32), [NO_CALLS], 0, 0
     for chunk in scan.over(source, region):
         windows = chunk.bins(scan.stride)
         _, window, index = windows.cut_by(bins)
         np.maximum.at(scores, index, chunk.scores[window, 0])
         is_background = truth.negative.index_of(windows.middles) >= 0
-        passed += np.count_nonzero(chunk.scores[is_background, 0] >= scan.thresholds[0])
-        background += np.count_nonzero(is_background)
+        passed += int(np.sum(chunk.scores[is_background, 0] >= scan.thresholds[0]))
+        background += int(is_background.sum())
         found.append(chunk.calls)
-    labels = bins.overlaps(truth.sites) if is_tf else truth.positive.index_of(bins.middles) >= 0
-    kept = labels | ~bins.overlaps(sites.widened(MARGIN).merged())
     calls = merge(np.concatenate(found))
     spans, known = Intervals(calls["start"], calls["end"]), truth.sites[region.index_of(truth.sites.middles) >= 0]
     hits = spans.overlaps(truth.positive)
@@ -161,7 +186,10 @@ def summarize(trial: Trial) -> dict[str, Any]:
         "positives": int(labels.sum()),
         "negatives": int(count - labels.sum()),
         "threshold": trial.threshold,
-        "metrics": {name: {"value": value, "low": intervals[name][0], "high": intervals[name][1]} for name, value in figures.items()},
+        "metrics": {
+            name: {"value": value, "low": intervals[name][0], "high": intervals[name][1]}
+            for name, value in figures.items()
+        },
         "groups": groups,
         "scan": trial.facts,
         "curves": ranking.curves(),

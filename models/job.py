@@ -66,7 +66,9 @@ class Job(ExitStack):
     def _read_genome(self) -> Dataset:
         request, card = self.request, self.card
         assert request.manifest
-        self.source = source = self.enter_context(Source(request.manifest, card.tracks, card.geometry.bin, self.threads))
+        self.source = source = self.enter_context(
+            Source(request.manifest, card.tracks, card.geometry.bin, self.threads)
+        )
         if card.tracks.by == "name" and not request.start_from:
             self.card = structs.replace(card, tracks=blueprint.with_ranges(source.measure()))
             source.rescale(self.card.tracks)
@@ -102,15 +104,27 @@ class Job(ExitStack):
         figures = []
         for fold in range(folds):
             parts, progress = self.data.parts(fold, folds, self.parts[0]), Progress()
-            fit(self._fresh(recipe, parts[0]), self.feeder.using(recipe), parts, self.request.seed, progress, lambda _: None)
+            fit(
+                self._fresh(recipe, parts[0]),
+                self.feeder.using(recipe),
+                parts,
+                self.request.seed,
+                progress,
+                lambda _: None,
+            )
             figures.append(max(progress.history, key=lambda epoch: epoch["auroc"]))
-            log.info("fold %d of %d: auROC %.4f, auPRC %.4f", fold + 1, folds, figures[-1]["auroc"], figures[-1]["auprc"])
+            log.info(
+                "fold %d of %d: auROC %.4f, auPRC %.4f", fold + 1, folds, figures[-1]["auroc"], figures[-1]["auprc"]
+            )
         return figures
 
     def _search(self) -> Recipe:
         """The CacPred paper's search, over a grid around the recipe."""
         recipe, means = self.recipe, {}
-        sizes, rates = (recipe.batch_size, max(recipe.batch_size // 2, 1)), (recipe.learning_rate, recipe.learning_rate / 3)
+        sizes, rates = (
+            (recipe.batch_size, max(recipe.batch_size // 2, 1)),
+            (recipe.learning_rate, recipe.learning_rate / 3),
+        )
         for dropout, size, rate in product((recipe.dropout, (1 + 2 * recipe.dropout) / 3), sizes, rates):
             log.info("trying dropout %.2g, batch size %d, learning rate %.2g", dropout, size, rate)
             tried = replace(recipe, dropout=dropout, batch_size=size, learning_rate=rate)
@@ -127,13 +141,17 @@ class Job(ExitStack):
         kind = request.split if self.source else "records"
         split = f"{len(training.sites):,} positives for training and {len(held_out.sites):,} held out, by {kind}"
         card = structs.replace(self.card, training=structs.replace(self.card.training, split=split, options=options))
-        return Checkpoint(card, Progress(), fingerprint, self._probes("training", training) | self._probes("held_out", held_out))
+        return Checkpoint(
+            card, Progress(), fingerprint, self._probes("training", training) | self._probes("held_out", held_out)
+        )
 
     def _probes(self, name: str, part: Part) -> dict[str, Tensor]:
         """Stretches around examples, half of them positive, since scores move most where they are not near 0."""
         rng, geometry = np.random.default_rng(self.request.seed), self.card.geometry
         examples = part.sample(rng).middles
-        middles = np.r_[rng.choice(part.sites.middles, PROBES // 2), rng.choice(examples[len(examples) // 2 :], PROBES // 2)]
+        middles = np.r_[
+            rng.choice(part.sites.middles, PROBES // 2), rng.choice(examples[len(examples) // 2 :], PROBES // 2)
+        ]
         length = geometry.span + 32 * (PROBE_WINDOWS - 1)
         starts = middles - length // 2
         if self.source:
@@ -147,7 +165,11 @@ class Job(ExitStack):
 
     def run(self, path: StrPath) -> Checkpoint:
         """Train, saving to the path after each epoch. The same job goes on from what it finds there."""
-        asked = repr(replace(self.request, threads=None, notes={})), asdict(self.recipe), *map(stamp, self.request.files)
+        asked = (
+            repr(replace(self.request, threads=None, notes={})),
+            asdict(self.recipe),
+            *map(stamp, self.request.files),
+        )
         fingerprint, checkpoint = hashlib.sha256(repr(asked).encode()).hexdigest(), None
         if os.path.exists(path):
             with suppress(InputError):
@@ -158,7 +180,9 @@ class Job(ExitStack):
             checkpoint = self._begin(fingerprint)
         about = structs.replace(checkpoint.card.training, **self.plan.notes)
         recipe = Recipe(**{name: about.options[name] for name in asdict(self.recipe)})
-        log.info("training %s on the %s: %s", self.card.arch, self.device.type.replace("cuda", "gpu").upper(), about.split)
+        log.info(
+            "training %s on the %s: %s", self.card.arch, self.device.type.replace("cuda", "gpu").upper(), about.split
+        )
 
         def keep(progress: Progress) -> None:
             last = progress.history[-1]

@@ -24,8 +24,6 @@ class Truth:
     """The examples, as given: CRMs, or summits one base long."""
     positive: Intervals
     negative: Intervals
-    weights: np.ndarray
-    """For each positive interval, the weight of each of its windows, so that long ones do not drown the rest."""
 
     @classmethod
     def of_peaks(cls, name: str, peaks: Sequence[Bed], contigs: Contigs) -> "Truth":
@@ -36,23 +34,13 @@ class Truth:
 
     @classmethod
     def of_sites(cls, name: str, sites: Intervals, negative: Intervals) -> "Truth":
-        positive = sites.widened(SUMMIT_REACH).merged()
-        return cls(name, sites, positive, negative, np.ones(len(positive)))
+        return cls(name, sites, sites.widened(SUMMIT_REACH).merged(), negative)
 
     @classmethod
     def of_crms(cls, crms: Intervals, contigs: Contigs) -> "Truth":
         starts, ends = np.unique(np.c_[crms.starts, crms.ends][crms.lengths > 0], axis=0).T
         sites = Intervals(starts, ends)
-        edges = np.unique(np.r_[starts, ends])
-        # Each CRM spreads one unit of weight over its bases; where CRMs overlap, the shortest decides.
-        _, site, piece = sites.cut_by(Intervals(edges[:-1], edges[1:]))
-        shortest = np.full(len(edges), np.inf)
-        np.minimum.at(shortest, piece, sites.lengths[site])
-        covered = np.unique(piece)
-        positive = Intervals(edges[covered], edges[covered + 1])
-        weights = np.minimum(np.median(sites.lengths) / shortest[covered], 1.0) if len(sites) else np.zeros(0)
-        negative = _contigs_with(sites, contigs).without(sites.widened(CRM_MARGIN))
-        return cls("CRM", sites, positive, negative, weights)
+        return cls("CRM", sites, sites.merged(), _contigs_with(sites, contigs).without(sites.widened(CRM_MARGIN)))
 
 
 def _contigs_with(sites: Intervals, contigs: Contigs) -> Intervals:
@@ -61,11 +49,7 @@ def _contigs_with(sites: Intervals, contigs: Contigs) -> Intervals:
 
 
 def label(truths: Sequence[Truth], middles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Labels and weights [*middles.shape, targets] for windows with these middles. Unknown ones weigh nothing."""
-    flat = middles.ravel()
-    labels, weights = np.zeros((2, len(flat), len(truths)), np.float32)
-    for column, truth in enumerate(truths):
-        index = truth.positive.index_of(flat)
-        labels[:, column] = index >= 0
-        weights[:, column] = np.where(index >= 0, np.r_[truth.weights, 0][index], truth.negative.index_of(flat) >= 0)
-    return labels.reshape(*middles.shape, -1), weights.reshape(*middles.shape, -1)
+    """For windows with these middles, whether each is positive and whether it is known: [windows, targets], 0 or 1."""
+    positive = np.stack([truth.positive.index_of(middles) >= 0 for truth in truths], 1)
+    negative = np.stack([truth.negative.index_of(middles) >= 0 for truth in truths], 1)
+    return positive.astype(np.float32), (positive | negative).astype(np.float32)

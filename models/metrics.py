@@ -40,7 +40,7 @@ class Ranking:
         return dict(zip(METRICS, [*values, area], strict=True))
 
     def curves(self, weights: np.ndarray | None = None) -> dict[str, list[float]]:
-        """A few dozen points of the ROC and precision-recall curves, and the share of positives in each band of scores."""
+        """Some points of the ROC and precision-recall curves, and the share of positives in each band of scores."""
         true, false = self.counts(weights)
         steps = np.linspace(0, 1, 41)[1:]
         points = np.unique(np.r_[np.searchsorted(true / true[-1], steps), np.searchsorted(false / false[-1], steps)])

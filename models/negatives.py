@@ -23,7 +23,9 @@ def length_matched(room: Intervals, lengths: np.ndarray, rng: np.random.Generato
     room = room[np.argsort(-room.lengths, kind="stable")]
     totals = np.r_[0, np.cumsum(room.lengths)]
     starts, kept = [], []
-    for length, fitting in zip(lengths.tolist(), np.searchsorted(-room.lengths, -lengths, "right").tolist(), strict=True):
+    for length, fitting in zip(
+        lengths.tolist(), np.searchsorted(-room.lengths, -lengths, "right").tolist(), strict=True
+    ):
         if fitting:
             places = totals[: fitting + 1] - np.arange(fitting + 1) * (length - 1)
             place = rng.integers(places[-1])

@@ -32,22 +32,23 @@ class Recipe:
     weight_decay: float = 0.0
     averaging: float = 0.0
     """The kept weights are a running average over about this share of all steps."""
-    epoch_examples: int = 0
-    """The positives of a small data set are repeated, and those of a large one sampled, to make epochs this long."""
-    windows: int = 1
-    """Neighbouring windows, a bin apart, that each example holds."""
+    least_positives: int = 0
+    most_positives: int = 1 << 40
+    """Each epoch shows every positive once, or repeats or samples them to stay between these."""
     fresh_negatives: bool = False
     negative_ratio: float = 1.0
     matched_share: float = 1.0
     """The share of TF negatives that are matched to the positives in GC content."""
-    hard_share: float = 0.0
-    """The share of negatives that are mined from a scan of the training data."""
     mask_share: float = 0.0
     """The share of examples whose flanks become N, as at a gap or the end of a short record."""
     mutation: float = 0.0
+    """The share of bases that are drawn afresh, which keeps a network from learning its examples by heart."""
     whole_share: float = 0.0
     """The share of batches that show whole regions, not fixed windows."""
     calibration_bases: int = 1_000_000
+
+    def positives(self, available: int) -> int:
+        return min(max(available, self.least_positives), self.most_positives)
 
 
 class Network(nn.Module):
@@ -56,6 +57,7 @@ class Network(nn.Module):
     tasks: ClassVar[tuple[Task, ...]]
     per_target: ClassVar[tuple[str, ...]] = ()
     """The weights whose first axis runs over the targets."""
+    takes_regions: ClassVar[bool] = False
     takes_tracks: ClassVar[bool] = True
     tracks_by: ClassVar[Literal["assay", "name"]] = "assay"
     pass_bases: ClassVar[int] = 1 << 13
@@ -78,21 +80,31 @@ class Network(nn.Module):
     def prepare(self, positives: list[np.ndarray], negatives: np.ndarray, motifs: list[Motif]) -> None:
         """Start a fresh network from sample sequences [examples, span], one array for each target, and known motifs."""
 
-    def forward(self, bases: Tensor, tracks: Tensor) -> Tensor:
-        """Logits [batch, targets] from codes [batch, span] and tracks [batch, span / bin, rows]."""
-        return self.from_one_hot(one_hot(bases), tracks)
+    def motif_hits(self, bases: Tensor) -> Tensor:
+        """The first layer [batch, places, channels] from one-hot bases [batch, length, 4]."""
+        raise NotImplementedError
 
-    def from_one_hot(self, bases: Tensor, tracks: Tensor) -> Tensor:
-        """The same from bases [batch, span, 4], through which gradients can flow."""
+    def from_hits(self, hits: Tensor, tracks: Tensor) -> Tensor:
+        """The rest: logits [batch, windows, targets]. Most networks take one window; some take many, a bin apart."""
         raise NotImplementedError
 
     def slide(self, bases: Tensor, tracks: Tensor) -> Tensor:
-        """Logits [batch, windows, targets] for every window, a bin apart. Most networks take just one."""
-        logits: Tensor = self(bases, tracks)
-        return logits[:, None]
+        return self.from_hits(self.motif_hits(one_hot(bases)), tracks)
+
+    def forward(self, bases: Tensor, tracks: Tensor) -> Tensor:
+        """Logits [batch, targets] from codes [batch, span] and tracks [batch, span / bin, rows]."""
+        return self.slide(bases, tracks)[:, 0]
 
     def whole(self, regions: list[tuple[Tensor, Tensor]]) -> Tensor:
-        """Logits [regions, targets] for regions of any length, each with its context, where the network can."""
+        """Logits [regions, targets] from the hits and tracks of regions of any length, if it `takes_regions`."""
+        raise NotImplementedError
+
+    def learned_filters(self) -> tuple[Tensor, Tensor]:
+        """The first layer's weights [filters, 4, length] and biases, where it learns them."""
+        raise NotImplementedError
+
+    def motif_of_channel(self) -> Tensor:
+        """For each channel of the hits, the motif or filter that it belongs to."""
         raise NotImplementedError
 
 

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from cisscan.models.convolution import as_image, convolve, from_image, middle
 from cisscan.models.motif_files import Motif
 from cisscan.models.network import Network, Recipe, corner_filters, corners, one_hot
-from cisscan.models.convolution import as_image, convolve, from_image, middle
 from cisscan.scanner.card import Geometry, Task
 
 KERNELS = (7, 7, 5, 5)
@@ -64,6 +64,7 @@ def stage_one(channels: Tensor, window: int) -> Tensor:
 class RegCnn(Network):
     tasks = ("crm",)
     tracks_by = "name"
+    takes_regions = True
     kernels: tuple[int, ...] = KERNELS
 
     def __init__(self, settings: dict[str, Any], rows: int, targets: int, dropout: float = 0.0) -> None:
@@ -98,10 +99,15 @@ class RegCnn(Network):
         if self.motifs:
             self.motifs.fit(motifs, np.concatenate([positives[0][:2000], negatives[:2000]]))
 
-    def channels(self, bases: Tensor, tracks: Tensor) -> Tensor:
+    def motif_of_channel(self) -> Tensor:
+        return torch.arange(len(self.motifs.log_high) if self.motifs else 0)
+
+    def motif_hits(self, bases: Tensor) -> Tensor:
+        return self.motifs(bases) if self.motifs else bases[:, :, :0]
+
+    def channels(self, hits: Tensor, tracks: Tensor) -> Tensor:
         """[batch, length, motifs + tracks], without the context."""
-        tracks = middle(tracks, tracks.shape[1] - 2 * self.geometry.context)
-        return torch.cat([self.motifs(bases), tracks], 2) if self.motifs else tracks
+        return torch.cat([hits, middle(tracks, hits.shape[1])], 2)
 
     def from_channels(self, channels: Tensor) -> Tensor:
         """Stages II and III. The difference of the softmax's two inputs is the logit of its probability."""
@@ -111,11 +117,11 @@ class RegCnn(Network):
         pair: Tensor = self.head(channels.mean(1))
         return pair[:, 1:] - pair[:, :1]
 
-    def from_one_hot(self, bases: Tensor, tracks: Tensor) -> Tensor:
-        return self.from_channels(self.channels(bases, tracks))
+    def from_hits(self, hits: Tensor, tracks: Tensor) -> Tensor:
+        return self.from_channels(self.channels(hits, tracks))[:, None]
 
     def whole(self, regions: list[tuple[Tensor, Tensor]]) -> Tensor:
-        channels = (self.channels(one_hot(bases), tracks) for bases, tracks in regions)
+        channels = (self.channels(hits, tracks) for hits, tracks in regions)
         fitted = [stage_one(each, self.geometry.window) if self.kernels else each.mean(1, True) for each in channels]
         return self.from_channels(torch.cat(fitted))
 

@@ -3,9 +3,12 @@
 from itertools import zip_longest
 
 import numpy as np
+import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
+from cisscan.models.convolution import convolve
 from cisscan.models.motif_files import Motif
+from cisscan.models.network import one_hot
 from cisscan.scanner.fasta import UNKNOWN, reverse_complement
 
 WORD = 6
@@ -53,7 +56,7 @@ def enriched_motifs(positives: np.ndarray, negatives: np.ndarray, count: int, le
     return motifs
 
 
-def _fitted(motif: Motif, length: int) -> np.ndarray:
+def log_odds(motif: Motif, length: int) -> np.ndarray:
     """A known motif's log odds [4, length]: centred, or cut to its most informative part."""
     odds = np.log(0.9 * motif.shares * 4 + 0.1)
     spare = max(length - len(odds), 0)
@@ -62,26 +65,23 @@ def _fitted(motif: Motif, length: int) -> np.ndarray:
     return odds[first : first + length].T
 
 
-def _enrichment(odds: np.ndarray, positives: np.ndarray, negatives: np.ndarray) -> float:
-    """The share of positives whose best hit beats that of nine negatives in ten."""
-    table = np.vstack([odds, odds.mean(0)]).astype(np.float32)
-
-    def best(codes: np.ndarray) -> np.ndarray:
-        both, places = np.stack([codes, reverse_complement(codes)]), codes.shape[1] - odds.shape[1] + 1
-        return np.sum([table[:, at][both[..., at : at + places]] for at in range(odds.shape[1])], 0).max((0, 2))
-
-    return float(np.mean(best(positives[:300]) > np.quantile(best(negatives[:300]), 0.9)))
+def best_matches(matrices: list[np.ndarray], codes: np.ndarray) -> np.ndarray:
+    """[sequences, matrices]: each matrix's best score on either strand of sequences [count, bases]."""
+    filters = torch.tensor(np.array(matrices), dtype=torch.float32)
+    both = torch.cat([filters, filters.flip(1, 2)])
+    best = torch.cat([convolve(one_hot(part), both, None).amax(1) for part in torch.from_numpy(codes).split(64)])
+    return torch.maximum(*best.chunk(2, 1)).numpy()
 
 
 def starting_motifs(
     positives: list[np.ndarray], negatives: np.ndarray, known: list[Motif], count: int, length: int
 ) -> list[np.ndarray]:
     """Up to `count` matrices, taking turns between the targets, and between known and discovered motifs."""
-    queues = []
+    queues, fitted = [], [log_odds(motif, length) for motif in known]
+    rare = np.quantile(best_matches(fitted, negatives[:1000]), 0.95, axis=0) if known else 0
     for own in filter(len, positives):
-        fitted = [_fitted(motif, length) for motif in known]
-        shares = np.array([_enrichment(odds, own, negatives) for odds in fitted])
-        queues.append([fitted[index] for index in np.argsort(-shares)[:4] if shares[index] > 0.15])
+        shares = np.mean(best_matches(fitted, own[:1000]) > rare, axis=0) if known else np.zeros(0)
+        queues.append([fitted[index] for index in np.argsort(-shares)[:4] if shares[index] > 0.1])
         queues.append(enriched_motifs(own, negatives, -(-2 * count // len(positives)), length))
     kept: list[np.ndarray] = []
     for motif in (motif for turn in zip_longest(*queues) for motif in turn if motif is not None):
@@ -94,5 +94,7 @@ def similarity(first: np.ndarray, second: np.ndarray) -> float:
     """The cosine between two matrices [4, length], at their best offset and strand."""
     first, second = first - first.mean(0), second - second.mean(0)
     strands = (second, second[::-1, ::-1])
-    best = max(np.sum([np.correlate(a, b, "full") for a, b in zip(first, each, strict=True)], 0).max() for each in strands)
+    best = max(
+        np.sum([np.correlate(a, b, "full") for a, b in zip(first, each, strict=True)], 0).max() for each in strands
+    )
     return float(best / max(np.linalg.norm(first) * np.linalg.norm(second), 1e-12))

@@ -42,6 +42,6 @@ def make_folds(cuts: np.ndarray, sites: Intervals, folds: int, rng: np.random.Ge
     """The stretches of each fold. With fewer occupied units than folds, there is a fold for each."""
     units = Intervals(cuts, np.r_[cuts[1:], 1 << 62])
     sizes = np.bincount(units.index_of(sites.middles), minlength=len(units))
-    folds = max(min(folds, np.count_nonzero(sizes)), 1)
+    folds = max(min(folds, int(np.count_nonzero(sizes))), 1)
     assigned = deal(sizes, folds, rng)
     return [units[assigned == fold].merged() for fold in range(folds)]

@@ -15,12 +15,9 @@ from tqdm import tqdm
 from cisscan.models.batches import Feeder, Outcome
 from cisscan.models.datasets import Part
 from cisscan.models.metrics import Ranking
-from cisscan.models.mining import hard_negatives
 from cisscan.models.network import Network, Recipe
 from cisscan.scanner.errors import InputError
 from cisscan.scanner.intervals import Intervals
-
-MINING_EPOCHS = 4
 
 
 @dataclass
@@ -32,7 +29,6 @@ class Progress:
     current: dict[str, Tensor] = field(default_factory=dict)
     average: dict[str, Tensor] = field(default_factory=dict)
     optimizer: dict[str, Any] = field(default_factory=dict)
-    hard: Tensor | None = None
 
 
 def rate_share(recipe: Recipe, epoch: float) -> float:
@@ -59,8 +55,9 @@ def _optimizer(network: Network, recipe: Recipe) -> torch.optim.Optimizer:
 
 
 def _pass_size(network: Network, recipe: Recipe) -> int:
-    bases = network.geometry.span + (recipe.windows - 1) * network.geometry.bin
-    return recipe.batch_size if next(network.parameters()).is_cuda else max(network.pass_bases // bases, 1)
+    return (
+        recipe.batch_size if next(network.parameters()).is_cuda else max(network.pass_bases // network.geometry.span, 1)
+    )
 
 
 def _slices(examples: Intervals, size: int) -> list[Intervals]:
@@ -78,7 +75,7 @@ def validate(network: Network, feeder: Feeder, examples: Intervals) -> dict[str,
     run = feeder.regions if feeder.recipe.whole_share else feeder.windows
     outcomes = [run(network, part) for part in _slices(examples, _pass_size(network, feeder.recipe))]
     logits, labels, weights = (
-        torch.cat([getattr(each, name).flatten(0, 1) for each in outcomes]).cpu() for name in ("logits", "labels", "weights")
+        torch.cat([getattr(each, name) for each in outcomes]).cpu() for name in ("logits", "labels", "weights")
     )
     if not logits.isfinite().all():
         raise InputError("training diverged; lower --learning-rate")
@@ -112,10 +109,7 @@ def fit(
         # Each epoch has its own seed, so a resumed run repeats an unbroken one.
         rng = np.random.default_rng([seed, epoch])
         torch.manual_seed(int(rng.integers(1 << 62)))
-        if recipe.hard_share and epoch % MINING_EPOCHS == MINING_EPOCHS - 1:
-            found = torch.from_numpy(hard_negatives(average, feeder, training, rng))
-            progress.hard = found if progress.hard is None else torch.cat([progress.hard, found])
-        batches = _slices(training.draw(rng, None if progress.hard is None else progress.hard.numpy()), recipe.batch_size)
+        batches = _slices(training.draw(rng), recipe.batch_size)
         network.train()
         total = 0.0
         for step, batch in enumerate(tqdm(batches, f"epoch {epoch + 1}", leave=False, disable=None, unit="batch")):
@@ -133,7 +127,7 @@ def fit(
                 with torch.no_grad():
                     for kept, new in zip(average.parameters(), network.parameters(), strict=True):
                         kept.lerp_(new, 1 / (1 + memory))
-        figures = {"epoch": epoch + 1, "loss": total / len(batches), **validate(average, feeder, judged)}
+        figures = {"epoch": epoch + 1.0, "loss": total / len(batches), **validate(average, feeder, judged)}
         progress.average, progress.current = copy.deepcopy(average.state_dict()), network.state_dict()
         if all(figures["auprc"] >= earlier["auprc"] for earlier in progress.history):
             progress.best = progress.average

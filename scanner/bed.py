@@ -133,18 +133,22 @@ def read_valued(path: StrPath, contigs: Contigs) -> tuple[Intervals, np.ndarray]
 
     spans, kept = _place(path, contigs, note_values())
     signal_values, scores, graph_values = np.array(candidates, np.float32).reshape(-1, 3)[kept].T
-    for values, usable in ((signal_values, signal_values > 0), (scores, scores > 0), (graph_values, graph_values == graph_values)):
+    for values, usable in (
+        (signal_values, signal_values > 0),
+        (scores, scores > 0),
+        (graph_values, graph_values == graph_values),
+    ):
         if usable.any():
             return spans, np.nan_to_num(values, nan=0, posinf=0, neginf=0)
     return spans, np.ones(len(spans), np.float32)
 
 
-def read_regions(regions: Iterable[StrPath], contigs: Contigs) -> Intervals:
-    """The union of regions, each a contig, a `contig:first-last` or a BED file; with none, the whole genome."""
+def read_each_region(regions: Iterable[StrPath], contigs: Contigs) -> Intervals:
+    """Regions that are each a contig, a `contig:first-last` or a BED file of many."""
     parts = [
         read_bed(region, contigs).spans
         if contigs.find(str(region)) < 0 and os.path.exists(region)
         else contigs.parse(str(region))
         for region in regions
     ]
-    return Intervals.join(*parts).merged() if parts else contigs.spans
+    return Intervals.join(*parts)

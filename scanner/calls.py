@@ -28,18 +28,24 @@ class Windows:
         """The top of a parabola through each window's logit and its neighbours', kept inside the window's own bin."""
         before, own, after = (logit(values[rows, columns]) for values in (self.before, self.scores, self.after))
         shift = (after - before) / (2 * np.maximum(2 * own - before - after, 1e-9))
-        offsets = np.rint(shift.clip(-1, 1) * self.stride).astype(np.int64).clip(-(self.stride // 2), (self.stride - 1) // 2)
+        offsets = (
+            np.rint(shift.clip(-1, 1) * self.stride).astype(np.int64).clip(-(self.stride // 2), (self.stride - 1) // 2)
+        )
         return (self.middles[rows] + offsets).clip(self.limits.starts[rows], self.limits.ends[rows] - 1)
 
     def calls(self, thresholds: np.ndarray, footprint: int) -> np.ndarray:
-        """Each window at or above its threshold claims a footprint around its middle; claims that touch are one call."""
+        """Each window at or above its threshold claims a footprint around its middle. Touching claims join."""
         rows, columns = np.nonzero(self.scores >= thresholds)
         width = max(footprint, self.stride)
         starts = self.middles[rows] - width // 2
         calls = np.empty(len(rows), CALL)
         calls["start"] = np.maximum(starts, self.limits.starts[rows])
         calls["end"] = np.minimum(starts + width, self.limits.ends[rows])
-        calls["summit"], calls["target"], calls["score"] = self.summits(rows, columns), columns, self.scores[rows, columns]
+        calls["summit"], calls["target"], calls["score"] = (
+            self.summits(rows, columns),
+            columns,
+            self.scores[rows, columns],
+        )
         return merge(calls)
 
 

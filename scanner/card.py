@@ -117,7 +117,9 @@ def parse_card(text: bytes | str, path: object) -> Card:
         raise InputError(f"{path}: its card is larger than the limit of {MAX_BYTES:,} bytes")
     try:
         if (version := msgspec.json.decode(text, type=_Versioned).format) > FORMAT:
-            raise InputError(f"{path}: saved in format {version}, and this release reads up to {FORMAT}; upgrade cisscan")
+            raise InputError(
+                f"{path}: saved in format {version}, and this release reads up to {FORMAT}; upgrade cisscan"
+            )
         return msgspec.json.decode(text, type=Card)
     except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
         raise InputError(f"{path}: its card is damaged ({error}); export the model again") from None

@@ -74,6 +74,12 @@ class Contigs:
             )
         return found
 
+    def describe(self, spans: Intervals) -> list[str]:
+        """Each as `contig:first-last`, as a genome browser takes it."""
+        indices, starts = locate(spans.starts)
+        places = zip(indices.tolist(), Intervals(starts, starts + spans.lengths), strict=True)
+        return [f"{self.names[index]}:{start + 1:,}-{end:,}" for index, (start, end) in places]
+
     def parse(self, region: str) -> Intervals:
         """A contig, or `contig:first-last` counted from 1 as in samtools."""
         name, first, last = region, 1, MAX_LENGTH
@@ -86,5 +92,7 @@ class Contigs:
         length = int(self.lengths[index])
         first, last = max(first, 1), min(last, length)
         if first > last:
-            raise OptionError(f"region '{region}' holds no base of {self.names[index]}, which runs from 1 to {length:,}")
+            raise OptionError(
+                f"region '{region}' holds no base of {self.names[index]}, which runs from 1 to {length:,}"
+            )
         return Intervals.of(first - 1, last).shifted(index * SPACING)

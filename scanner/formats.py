@@ -33,8 +33,12 @@ def format_of(path: StrPath) -> Format | None:
     bare, packed = re.subn(r"\.b?gz$", "", os.fspath(path).lower())
     extension = os.path.splitext(bare)[1][1:]
     found = _BY_EXTENSION.get(extension)
-    if extension in ("bb", "bigbed", "gff", "gff3", "gtf", "wig", "bam", "csv", "xlsx") or (packed and found == "bigWig"):
-        raise OptionError(f"{path}: cannot write that format; use .bed, .narrowPeak, .bedGraph (each also as .gz) or .bw")
+    if extension in ("bb", "bigbed", "gff", "gff3", "gtf", "wig", "bam", "csv", "xlsx") or (
+        packed and found == "bigWig"
+    ):
+        raise OptionError(
+            f"{path}: cannot write that format; use .bed, .narrowPeak, .bedGraph (each also as .gz) or .bw"
+        )
     return found
 
 
@@ -67,9 +71,19 @@ class CallLines:
             gap = " " if self.for_upload else "\t"
             nearest = zip(*self.genes.nearest(Intervals(calls["start"], calls["end"])), strict=True)
             notes = [f"{gap}{word(name)}{gap}{distance}" for name, distance in nearest]
-        columns = indices, starts, calls["end"] - origins, calls["summit"] - origins, calls["target"], calls["score"], tails
+        columns = (
+            indices,
+            starts,
+            calls["end"] - origins,
+            calls["summit"] - origins,
+            calls["target"],
+            calls["score"],
+            tails,
+        )
         lines = []
-        for index, start, end, summit, target, score, tail, note in zip(*(each.tolist() for each in columns), notes, strict=True):
+        for index, start, end, summit, target, score, tail, note in zip(
+            *(each.tolist() for each in columns), notes, strict=True
+        ):
             common = f"{self.contigs.names[index]}\t{start}\t{end}\t{names[target]}\t{round(score * 1000)}\t."
             if self.kind == "bed":
                 lines.append(f"{common}\t{summit}\t{summit + 1}\t0\t{score:.6g}\t{tail:.3g}{note}\n")

@@ -33,7 +33,9 @@ class Genes:
     def _furthest(self) -> np.ndarray:
         """For each transcript, the one up to it that ends last."""
         ends = self.spans.ends
-        return np.maximum.accumulate(np.where(ends > np.r_[-1, np.maximum.accumulate(ends)[:-1]], np.arange(len(ends)), 0))
+        return np.maximum.accumulate(
+            np.where(ends > np.r_[-1, np.maximum.accumulate(ends)[:-1]], np.arange(len(ends)), 0)
+        )
 
     def nearest(self, calls: Intervals) -> tuple[list[str], list[int]]:
         """Each call's nearest gene and its distance as `bedtools closest -d` counts it; `.` and -1 without one."""
@@ -42,7 +44,9 @@ class Genes:
         gaps = np.maximum(self.spans.starts[both] - calls.ends, calls.starts - self.spans.ends[both]) + 1
         best, distances = both[gaps.argmin(0), np.arange(len(calls))], gaps.min(0).clip(0)
         distances[distances > MAX_LENGTH] = -1
-        return [self.names[index] if gap >= 0 else "." for index, gap in zip(best, distances, strict=True)], distances.tolist()
+        return [
+            self.names[index] if gap >= 0 else "." for index, gap in zip(best, distances, strict=True)
+        ], distances.tolist()
 
 
 def read_genes(path: StrPath, contigs: Contigs) -> Genes:
@@ -97,7 +101,10 @@ def _read_gff(path: StrPath, contigs: Contigs) -> list[Transcript]:
                 genes[contig, own] = [span]
     found = contigs.match({contig for contig, _ in exons or genes}, path)
     return [
-        (names.get(parents.get(key, key)) or key, [(found[contig] * SPACING + a, found[contig] * SPACING + b) for a, b in spans])
+        (
+            names.get(parents.get(key, key)) or key,
+            [(found[contig] * SPACING + a, found[contig] * SPACING + b) for a, b in spans],
+        )
         for (contig, key), spans in (exons or genes).items()
         if contig in found
     ]

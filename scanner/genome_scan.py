@@ -18,7 +18,9 @@ from cisscan.scanner.scan import Scan, Scanned, shard_of
 from cisscan.scanner.source import Source
 
 
-def describe(scan: Scan, source: Source, stretches: Intervals, has_scores: bool, shard: tuple[int, int] | None) -> Header:
+def describe(
+    scan: Scan, source: Source, stretches: Intervals, has_scores: bool, shard: tuple[int, int] | None
+) -> Header:
     """The fingerprint goes by content, not by path or date: shards may run on copies of the inputs."""
     model, lengths = scan.model, dict(zip(source.contigs.names, source.contigs.lengths.tolist(), strict=True))
     tracks = [(track.entry.name, os.path.getsize(track.entry.path)) for track in source.tracks]
@@ -31,7 +33,9 @@ def describe(scan: Scan, source: Source, stretches: Intervals, has_scores: bool,
     )  # fmt: skip
 
 
-def scan_to_files(header: Header, scan: Scan, source: Source, stretches: Intervals, outputs: Outputs, tally: Tally) -> None:
+def scan_to_files(
+    header: Header, scan: Scan, source: Source, stretches: Intervals, outputs: Outputs, tally: Tally
+) -> None:
     if header.shard and outputs.kind in SIGNALS:
         raise OptionError("a shard's -o must be BED or narrowPeak; add --signal to keep its scores for `merge`")
     plan = scan.plan(shard_of(stretches, *header.shard, scan.stride) if header.shard else stretches)

@@ -20,6 +20,7 @@ BIGWIG_MARK = b"\x26\xfc\x8f\x88"
 
 _SIGNATURES = {
     b"BAM\1": "BAM",
+    b"BCF\2": "BCF (convert it with `bcftools view`)",
     b"CRAM": "CRAM",
     BIGWIG_MARK: "bigWig",
     b"\xeb\xf2\x89\x87": "bigBed",
@@ -51,7 +52,7 @@ def open_bytes(path: StrPath) -> Iterator[io.BufferedReader]:
             stream = cast(io.BufferedReader, stack.enter_context(igzip.IGzipFile(fileobj=stream, mode="rb")))
         try:
             yield stream
-        except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:
+        except (EOFError, igzip.BadGzipFile, isal_zlib.IsalError) as error:
             raise InputError(f"{path}: the gzip data is truncated or damaged; fetch the file again") from error
 
 
@@ -64,13 +65,13 @@ def _check_bgzip_end(path: StrPath, stream: io.BufferedReader) -> None:
         stream.seek(0)
 
 
-def read_lines(path: StrPath) -> Iterator[tuple[int, str]]:
+def read_lines(path: StrPath, limit: int = MAX_LINE) -> Iterator[tuple[int, str]]:
     """Each line that is not blank, with its number and without its ending."""
     with open_bytes(path) as stream:
         text = io.TextIOWrapper(stream, encoding="utf-8-sig", errors="replace")
-        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):
-            if len(line) > MAX_LINE:
-                raise InputError(f"{path}, line {number}: longer than the limit of {MAX_LINE:,} characters")
+        for number, line in enumerate(iter(lambda: text.readline(limit + 1), ""), 1):
+            if len(line) > limit:
+                raise InputError(f"{path}, line {number}: longer than the limit of {limit:,} characters")
             if not line.isspace():
                 yield number, line.rstrip("\n")
 

@@ -64,7 +64,9 @@ def chunk_line(chunk: Scanned) -> bytes:
 
 
 def to_chunk(packed: bytes) -> Scanned:
-    shape, starts, ends, scores, calls = msgspec.msgpack.decode(packed, type=tuple[tuple[int, int], bytes, bytes, bytes, bytes])
+    shape, starts, ends, scores, calls = msgspec.msgpack.decode(
+        packed, type=tuple[tuple[int, int], bytes, bytes, bytes, bytes]
+    )
     pieces = Intervals(np.frombuffer(starts, np.int64), np.frombuffer(ends, np.int64))
     return Scanned(pieces, np.frombuffer(scores, np.float32).reshape(shape), np.frombuffer(calls, CALL))
 
@@ -97,7 +99,10 @@ def _lock(file: IO[bytes]) -> bool:
 
 
 def resumed(
-    file: IO[bytes], fingerprint: str, plan: Iterator[Intervals], scan: Callable[[Iterable[Intervals]], Iterator[Scanned]]
+    file: IO[bytes],
+    fingerprint: str,
+    plan: Iterator[Intervals],
+    scan: Callable[[Iterable[Intervals]], Iterator[Scanned]],
 ) -> Iterator[Scanned]:
     """The plan's chunks: those that the journal holds for this very job, and then the rest, scanned and noted."""
     lines, kept, bases = read_lines(file), 0, 0

@@ -75,7 +75,7 @@ def read_manifest(path: StrPath) -> Manifest:
         raise InputError(f"{path}: 'tracks' must be a list of at most {MAX_TRACKS:,} entries, each starting with '- '")
 
     def find(name: str, place: str) -> str:
-        file = folder / Path(name).expanduser()
+        file = folder / os.path.expanduser(name)
         if "://" in name or not file.is_file():
             others = [other.name for other in file.parent.glob("*") if other.is_file()]
             hint = "download it first" if "://" in name else suggest(file.name, others) if others else "check the path"

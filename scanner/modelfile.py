@@ -59,7 +59,9 @@ def read_model(model: StrPath, task: Task | None = None) -> ModelFile:
     """A model by its path or bundled name. With a task, a model for the other command is refused."""
     path = bundled().get(os.fspath(model), Path(model))
     if not path.is_file():
-        raise OptionError(f"the model '{model}' is no file and none of the bundled ones; {suggest(str(model), bundled())}")
+        raise OptionError(
+            f"the model '{model}' is no file and none of the bundled ones; {suggest(str(model), bundled())}"
+        )
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path}: larger than the limit of {MAX_BYTES:,} bytes for a model; is it one?")
     data, envelope = path.read_bytes(), _envelope()

@@ -18,7 +18,10 @@ def write_table(path: StrPath, scan: Scan, batches: Iterable[Scored], offsets: b
         for batch in batches:
             labels: Iterable[str] = map(cell, batch.records.names)
             if offsets:
-                labels = ("\t".join(map(str, [label, *row])) for label, row in zip(labels, batch.offsets.tolist(), strict=True))
+                labels = (
+                    "\t".join(map(str, [label, *row]))
+                    for label, row in zip(labels, batch.offsets.tolist(), strict=True)
+                )
             write(header + table_rows(labels, batch.scores.tolist()))
             header = ""
 

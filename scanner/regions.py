@@ -5,13 +5,13 @@ from tqdm import tqdm
 
 from cisscan.scanner.bed import Bed
 from cisscan.scanner.contigs import Contigs, locate
-from cisscan.scanner.inputs import StrPath
-from cisscan.scanner.text_output import open_text, table_rows, word
 from cisscan.scanner.errors import InputError
+from cisscan.scanner.inputs import StrPath
 from cisscan.scanner.intervals import Intervals
 from cisscan.scanner.runtime import Runner
 from cisscan.scanner.scan import Scan
 from cisscan.scanner.source import Source
+from cisscan.scanner.text_output import open_text, table_rows, word
 from cisscan.scanner.workers import ordered_map
 
 MAX_WHOLE = 100_000
@@ -37,7 +37,9 @@ def score_regions(scan: Scan, source: Source, regions: Intervals) -> np.ndarray:
 
 def _whole(runner: Runner, source: Source, regions: Intervals) -> np.ndarray:
     if (longest := regions.lengths.max(initial=0)) > MAX_WHOLE:
-        raise InputError(f"a region has {longest:,} bases, and this model takes up to {MAX_WHOLE:,}; scan it with `genome`")
+        raise InputError(
+            f"a region has {longest:,} bases, and this model takes up to {MAX_WHOLE:,}; scan it with `genome`"
+        )
 
     def work(index: int) -> np.ndarray:
         piece = regions[index : index + 1].widened(runner.geometry.context)

@@ -60,6 +60,13 @@ def find_gpus() -> list[Gpu]:
     return [Gpu(name, driver, int(free) << 20 if free.isdigit() else 8 << 30) for name, driver, free in fields]
 
 
+def preload_cuda() -> str:
+    """Load the CUDA libraries. Returns the runtime's complaints, which it would print to stdout, among the data."""
+    with contextlib.redirect_stdout(io.StringIO()) as complaints:
+        onnxruntime().preload_dlls()
+    return complaints.getvalue()
+
+
 def _failure(error: Exception) -> RuntimeFailure:
     return RuntimeFailure(" ".join(str(error).split())[:400])
 
@@ -75,19 +82,18 @@ def open_session(graph: bytes, gpu: int | None = None) -> Any:
     # A graph may name other files to read its weights from. Looking under a non-folder finds none.
     options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
     providers: list[Any] = ["CPUExecutionProvider"]
-    # The runtime prints its failures to stdout, which carries data.
-    with contextlib.redirect_stdout(io.StringIO()) as complaints:
-        try:
-            if gpu is not None:
-                if CUDA not in runtime.get_available_providers():
-                    raise RuntimeError("this onnxruntime was built without CUDA")
-                runtime.preload_dlls()
-                providers.insert(0, (CUDA, {"device_id": gpu, "cudnn_conv_algo_search": "HEURISTIC", "use_tf32": 0}))
-            session = runtime.InferenceSession(graph, options, providers=providers, enable_fallback=0)
-            if gpu is not None and CUDA not in session.get_providers():
-                raise RuntimeError(f"the CUDA provider did not start. {complaints.getvalue()}")
-        except Exception as error:
-            raise _failure(error) from error
+    complaints = ""
+    try:
+        if gpu is not None:
+            if CUDA not in runtime.get_available_providers():
+                raise RuntimeError("this onnxruntime was built without CUDA")
+            complaints = preload_cuda()
+            providers.insert(0, (CUDA, {"device_id": gpu, "cudnn_conv_algo_search": "HEURISTIC", "use_tf32": 0}))
+        session = runtime.InferenceSession(graph, options, providers=providers, enable_fallback=0)
+        if gpu is not None and CUDA not in session.get_providers():
+            raise RuntimeError(f"the CUDA provider did not start. {complaints}")
+    except Exception as error:
+        raise _failure(error) from error
     session.disable_fallback()
     return session
 
@@ -108,7 +114,9 @@ class Runner:
             last = min(int(np.searchsorted(starts, start + most * SPACING)), first + most)
             end = int(starts[last - 1]) + span
             try:
-                parts.append(self.once(bases[start:end], tracks[:, start // size : end // size], starts[first:last] - start))
+                parts.append(
+                    self.once(bases[start:end], tracks[:, start // size : end // size], starts[first:last] - start)
+                )
                 first = last
             except RuntimeFailure as error:
                 if most == 1 or not _OUT_OF_MEMORY.search(str(error)):

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-
 import numpy as np
 
 from cisscan.scanner.calls import NO_CALLS, Windows, best, merge
@@ -33,13 +32,17 @@ class Scanned:
     def bins(self, stride: int) -> Intervals:
         """Each window's central bin, cut to what was scanned."""
         bins, piece = tile(self.pieces, stride)
-        return Intervals(np.maximum(bins.starts, self.pieces.starts[piece]), np.minimum(bins.ends, self.pieces.ends[piece]))
+        return Intervals(
+            np.maximum(bins.starts, self.pieces.starts[piece]), np.minimum(bins.ends, self.pieces.ends[piece])
+        )
 
 
 class Scan:
     """A model with the options that decide its scores and calls."""
 
-    def __init__(self, model: Model, stride: int = 32, targets: Sequence[str] = (), choice: Choice | None = None) -> None:
+    def __init__(
+        self, model: Model, stride: int = 32, targets: Sequence[str] = (), choice: Choice | None = None
+    ) -> None:
         if not 1 <= stride <= MAX_STRIDE:
             raise OptionError(f"the stride must lie between 1 and {MAX_STRIDE:,}")
         self.model, self.stride, self.choice = model, stride, choice or Choice()
@@ -60,9 +63,13 @@ class Scan:
         bins, piece = tile(pieces.widened(self.stride), self.stride, phases)
         scores = self.score(source, bins.middles)
         inner = np.flatnonzero(piece[:-2] == piece[2:]) + 1
-        return Windows(bins.middles[inner], limits[piece[inner]], scores[inner], scores[inner - 1], scores[inner + 1], self.stride)
+        return Windows(
+            bins.middles[inner], limits[piece[inner]], scores[inner], scores[inner - 1], scores[inner + 1], self.stride
+        )
 
-    def over(self, source: Source, stretches: Intervals, chunks: Iterable[Intervals] | None = None) -> Iterator[Scanned]:
+    def over(
+        self, source: Source, stretches: Intervals, chunks: Iterable[Intervals] | None = None
+    ) -> Iterator[Scanned]:
         """Yield each chunk's scores and calls, in genome order. The chunks may be part of a plan of the stretches."""
 
         def work(pieces: Intervals) -> Scanned:

@@ -7,6 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from cisscan.scanner.calls import NO_CALLS, Windows, in_order, merge
+from cisscan.scanner.card import Card
 from cisscan.scanner.contigs import SPACING, Contigs, locate
 from cisscan.scanner.errors import InputError
 from cisscan.scanner.fasta import reverse_complement
@@ -61,7 +62,7 @@ def score_records(
 
     def work(task: tuple[Records, np.ndarray, Intervals]) -> tuple[Records, Windows]:
         batch, middles, pieces = task
-        source, record = _WithoutTracks(batch, scan), locate(pieces.starts)[0]
+        source, record = WithoutTracks(batch, scan.model.card), locate(pieces.starts)[0]
         if centered:
             record = np.unique(record)
             scores = scan.score(source, middles[record])
@@ -82,12 +83,14 @@ def score_records(
 
 
 @dataclass(frozen=True)
-class _WithoutTracks:
+class WithoutTracks:
+    """Records as a model reads them: every assay is absent."""
+
     records: Records
-    scan: Scan
+    card: Card
 
     def read(self, pieces: Intervals) -> tuple[np.ndarray, np.ndarray]:
-        card = self.scan.model.card
+        card = self.card
         return self.records.read(pieces), np.zeros((card.tracks.rows, pieces.bases // card.geometry.bin), np.float32)
 
 

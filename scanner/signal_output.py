@@ -3,7 +3,10 @@
 import errno
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pyBigWig
@@ -14,8 +17,8 @@ from cisscan.scanner.errors import OptionError
 from cisscan.scanner.formats import Format, bedgraph_lines
 from cisscan.scanner.inputs import BIGWIG_MARK, StrPath
 from cisscan.scanner.intervals import Intervals
-from cisscan.scanner.signals import muted
 from cisscan.scanner.text_output import open_text
+from cisscan.scanner.workers import Workers
 
 WriteSignal = Callable[[Intervals, np.ndarray], object]
 """Takes the next bins, in order, with a value for each."""
@@ -34,13 +37,11 @@ def open_signal_output(path: StrPath, kind: Format, contigs: Contigs, header: st
         raise OptionError("a bigWig cannot be streamed; give a file name")
     with atomic(path) as draft:
         draft.touch()
-        writer = _BigWigWriter(os.fspath(draft), contigs)
-        try:
-            yield writer.add
-            writer.flush(everything=True)
-        finally:
-            with muted():
-                writer.file.close()
+        # On a full disk the library crashes, so it gets a process of its own.
+        writer = _BigWigWriter(os.path.abspath(draft), contigs)
+        with closing(Workers(writer, 1, _write_failure())) as worker:
+            yield lambda bins, values: worker.call(_BigWigWriter.add, bins, values)
+            worker.call(_BigWigWriter.close)
         # pyBigWig does not report a failure while closing, but then the mark that ends a bigWig is missing.
         with open(draft, "rb") as written:
             written.seek(max(draft.stat().st_size - 4, 4))
@@ -56,29 +57,34 @@ class _BigWigWriter:
     """Bins go to the library in batches of one size, so the file's bytes do not depend on the chunks."""
 
     def __init__(self, path: str, contigs: Contigs) -> None:
-        self._names, self._bins, self._values = contigs.names, Intervals.of(), np.zeros(0, np.float32)
-        self.file = pyBigWig.open(path, "w")
-        lengths = contigs.lengths.tolist()
-        # Building zoom levels takes time for each contig, which an assembly of small scaffolds has no use for.
-        self._call(self.file.addHeader, list(zip(self._names, lengths, strict=True)), maxZooms=10 * (len(lengths) < 5000))
+        self._path, self._names, self._lengths = path, contigs.names, contigs.lengths.tolist()
+        self._bins, self._values = Intervals.of(), np.zeros(0, np.float32)
 
-    def _call(self, function: Callable[..., object], *arguments: object, **options: object) -> None:
-        try:
-            function(*arguments, **options)
-        except RuntimeError:
-            raise _write_failure() from None
+    @cached_property
+    def _file(self) -> Any:
+        file = pyBigWig.open(self._path, "w")
+        # Building zoom levels takes time for each contig, and an assembly of small scaffolds has no use for them.
+        file.addHeader(list(zip(self._names, self._lengths, strict=True)), maxZooms=10 * (len(self._names) < 5000))
+        return file
 
     def add(self, bins: Intervals, values: np.ndarray) -> None:
         self._bins, self._values = Intervals.join(self._bins, bins), np.concatenate([self._values, values])
-        self.flush(everything=False)
+        self._flush(len(self._bins) // BATCH * BATCH)
 
-    def flush(self, everything: bool) -> None:
-        count = len(self._bins) if everything else len(self._bins) // BATCH * BATCH
-        indices, starts = locate(self._bins.starts[:count])
-        widths = self._bins.lengths[:count]
-        follows = (self._bins.starts[1:count] == self._bins.ends[: max(count - 1, 0)]) & (widths[1:] == widths[:-1])
+    def close(self) -> None:
+        self._flush(len(self._bins))
+        self._file.close()
+
+    def _flush(self, count: int) -> None:
+        bins, values = self._bins[:count], self._values[:count].astype(float)
+        (indices, starts), widths = locate(bins.starts), bins.lengths
+        follows = (bins.starts[1:] == bins.ends[:-1]) & (widths[1:] == widths[:-1])
         firsts = np.union1d(np.flatnonzero(~follows) + 1, np.arange(0, count, BATCH)).tolist()
-        for first, last in zip(firsts, [*firsts[1:], count], strict=False):
-            name, width, values = self._names[indices[first]], int(widths[first]), self._values[first:last]
-            self._call(self.file.addEntries, name, int(starts[first]), values=values.astype(float), span=width, step=width)
+        try:
+            file = self._file
+            for first, last in pairwise([*firsts, count]):
+                name, width = self._names[indices[first]], int(widths[first])
+                file.addEntries(name, int(starts[first]), values=values[first:last], span=width, step=width)
+        except (RuntimeError, SystemError):
+            raise _write_failure() from None
         self._bins, self._values = self._bins[count:], self._values[count:]

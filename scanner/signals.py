@@ -17,8 +17,13 @@ from cisscan.scanner.errors import InputError
 from cisscan.scanner.inputs import BIGWIG_MARK, StrPath, sniff
 from cisscan.scanner.intervals import Intervals, expand
 
+LARGEST = 1e15
+"""Values are cut to this size, so that no sum or ratio of them overflows."""
+
 _CONVERSIONS = {
-    **dict.fromkeys(("BAM", "CRAM", "SAM"), "make a bigWig of its coverage, as in `bamCoverage -b reads.bam -o out.bw`"),
+    **dict.fromkeys(
+        ("BAM", "CRAM", "SAM"), "make a bigWig of its coverage, as in `bamCoverage -b reads.bam -o out.bw`"
+    ),
     "bigBed": "convert it with `bigBedToBed`",
 }
 
@@ -65,7 +70,7 @@ def read_bins(signal: Signal, lengths: np.ndarray, pieces: Intervals, size: int)
 
 
 @contextmanager
-def muted() -> Iterator[None]:
+def _muted() -> Iterator[None]:
     """libBigWig prints its own diagnostics on a damaged file, above the one line that users should get."""
     sys.stderr.flush()
     saved = os.dup(2)
@@ -84,7 +89,7 @@ class BigWig:
     def __init__(self, path: StrPath, contigs: Contigs) -> None:
         self.path = os.path.abspath(path)
         self._handle: Any = None
-        with muted():
+        with _muted():
             lengths = self._open().chroms()
         self._names = {index: name for name, index in contigs.match(lengths, path).items()}
         for index, name in self._names.items():
@@ -118,7 +123,7 @@ class BigWig:
                 raise self._damaged()
             file.seek(summary + 24)
             total, squares = struct.unpack("<dd", file.read(16))
-        return squares / total if summary and total > 0 and math.isfinite(squares) else 0.0
+        return min(squares / total, LARGEST) if summary and total > 0 and math.isfinite(squares) else 0.0
 
     def read(self, contig: int, start: int, end: int) -> np.ndarray:
         import cv2
@@ -128,8 +133,8 @@ class BigWig:
         except RuntimeError:
             raise self._damaged() from None
         cv2.patchNaNs(values, 0)
-        if not cv2.checkRange(values)[0]:
-            values[np.isinf(values)] = 0
+        if max(values.max(), -values.min()) > LARGEST:
+            return np.nan_to_num(values, posinf=0, neginf=0).clip(-LARGEST, LARGEST)
         return values
 
 
@@ -144,7 +149,7 @@ class Steps:
         first, last = np.searchsorted(self._edges, spans.starts), np.searchsorted(self._edges, spans.ends)
         row, rank = expand(last - first)
         self._heights = np.full(len(self._edges) - 1, -np.inf, np.float32)
-        np.maximum.at(self._heights, first[row] + rank, values[row])
+        np.maximum.at(self._heights, first[row] + rank, values[row].clip(-LARGEST, LARGEST))
         self._heights[np.isinf(self._heights)] = 0
         # A peak file cannot tell a contig without peaks from one that was left out; a bigWig of it would list both.
         self.has_contig = np.ones(len(contigs.names), bool)

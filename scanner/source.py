@@ -1,21 +1,21 @@
 """A genome with its tracks, opened and checked for one model: all that a scan or a training run reads."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Self
 
 import numpy as np
 
-from cisscan.scanner.bed import read_bed, read_regions
+from cisscan.scanner.bed import read_bed, read_each_region
 from cisscan.scanner.card import TrackInputs
-from cisscan.scanner.errors import abridge
+from cisscan.scanner.errors import InputError, abridge
 from cisscan.scanner.genome import Genome
 from cisscan.scanner.inputs import StrPath
 from cisscan.scanner.intervals import Intervals
 from cisscan.scanner.manifest import Manifest
 from cisscan.scanner.tracks import Levels, Rows, Track, choose
-from cisscan.scanner.workers import Readers, ordered_map, usable_cores
+from cisscan.scanner.workers import Workers, ordered_map, usable_cores
 
 SAMPLE = (128, 8192)
 """Stretches, and their length, from which each track's scale is measured."""
@@ -43,10 +43,16 @@ class Source:
         if lacking := [track for track in self.tracks if not track.has_contig.all()]:
             contigs = np.flatnonzero(~np.all([track.has_contig for track in lacking], axis=0))
             names = abridge(self.contigs.names[index] for index in contigs)
-            log.warning("%d track(s) lack some of %d contig(s), and count as absent there: %s", len(lacking), len(contigs), names)
+            log.warning(
+                "%d track(s) lack some of %d contig(s), and count as absent there: %s",
+                len(lacking),
+                len(contigs),
+                names,
+            )
         self._rows: Rows | None = None
         is_large = self.threads > 1 and len(self.tracks) * self.allowed.bases > WORTH_PROCESSES
-        self._readers = Readers(self.tracks, self.threads if is_large else 0)
+        killed = InputError("a track reader was killed, perhaps for lack of memory; try fewer --threads")
+        self._readers = Workers(self.tracks, self.threads if is_large else 0, killed)
 
     def __enter__(self) -> Self:
         return self
@@ -54,9 +60,9 @@ class Source:
     def __exit__(self, *_: object) -> None:
         self._readers.close()
 
-    def select(self, regions: Iterable[StrPath]) -> Intervals:
+    def select(self, regions: Sequence[StrPath]) -> Intervals:
         """The allowed bases of some regions, or of the whole genome if there are none."""
-        return self.allowed.within(read_regions(regions, self.contigs))
+        return self.allowed.within(read_each_region(regions, self.contigs).merged()) if regions else self.allowed
 
     def measure(self) -> Rows:
         """The tracks' scales come from the whole genome, so that no region or shard can change a score."""

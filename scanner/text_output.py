@@ -1,10 +1,12 @@
 """Text to standard output or, atomically, to a file; and users' names kept as plain text in it."""
 
+import io
 import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from typing import IO
 
 from cisscan.scanner.atomic import atomic
 from cisscan.scanner.bgzip import BgzipWriter
@@ -17,8 +19,12 @@ Write = Callable[[str], object]
 def open_text(path: StrPath) -> Iterator[Write]:
     """A function that writes text. A name that ends in `.gz` gets bgzip."""
     with ExitStack() as stack:
-        is_stdout = os.fspath(path) in ("-", "/dev/stdout")
-        file = sys.stdout.buffer if is_stdout else stack.enter_context(open(stack.enter_context(atomic(path)), "wb"))
+        file: IO[bytes] = sys.stdout.buffer
+        if os.fspath(path) not in ("-", "/dev/stdout"):
+            file = stack.enter_context(open(stack.enter_context(atomic(path)), "wb"))
+        elif isinstance(file, io.RawIOBase):
+            # Under PYTHONUNBUFFERED, a write could take part of the data and say nothing.
+            file = stack.enter_context(open(file.fileno(), "wb", closefd=False))
         packer = BgzipWriter(file) if os.fspath(path).lower().endswith((".gz", ".bgz")) else None
         yield lambda text: (packer or file).write(text.encode(errors="replace"))
         if packer:
@@ -43,4 +49,6 @@ def _defused(name: str) -> str:
 
 def table_rows(labels: Iterable[str], values: Iterable[Iterable[float]]) -> str:
     """Rows that end in numbers, with digits enough to tell any two float32 scores apart."""
-    return "".join(label + "".join([f"\t{value:.9g}" for value in row]) + "\n" for label, row in zip(labels, values, strict=True))
+    return "".join(
+        label + "".join([f"\t{value:.9g}" for value in row]) + "\n" for label, row in zip(labels, values, strict=True)
+    )

@@ -83,7 +83,7 @@ class Track:
 def _mean(values: np.ndarray, typical: float) -> float:
     """Peaks so rare that a sample may miss them count as a thousandth of the genome."""
     least = typical / 1000 if np.median(values) == 0 else 0.0
-    return max(float(np.abs(values).mean(dtype=float)), least) or 1.0
+    return max(float(np.abs(values).mean(dtype=float)), least, 1e-20)
 
 
 def floor_and_height(logs: np.ndarray, typical: float = 0.0) -> tuple[float, float]:
@@ -117,7 +117,9 @@ def choose(entries: Sequence[TrackEntry], inputs: TrackInputs) -> list[tuple[Tra
         hint = f"for '{missing[0]}', {suggest(missing[0], [e.name for e in unused])}" if unused else "add them"
         raise InputError(f"the model needs tracks that the tracks file lacks, by name: {abridge(missing)}; {hint}")
     if keys:
-        log.info("using %d track(s): %s", len(chosen), abridge((entry.name for entry, _ in chosen), 40) or "sequence alone")
+        log.info(
+            "using %d track(s): %s", len(chosen), abridge((entry.name for entry, _ in chosen), 40) or "sequence alone"
+        )
     if by_assay and keys:
         for entry in unused:
             hint = suggest(entry.assay, [channel.assay for channel in inputs.channels])

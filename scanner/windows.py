@@ -25,7 +25,9 @@ def split(stretches: Intervals, size: int, grid: int = 1, overhead: int = 0) -> 
     firsts = stretches.starts - locate(stretches.starts)[1] % size
     stretch, rank = expand(-((firsts - stretches.ends) // size))
     starts = firsts[stretch] + rank * size
-    pieces = Intervals(np.maximum(starts, stretches.starts[stretch]), np.minimum(starts + size, stretches.ends[stretch]))
+    pieces = Intervals(
+        np.maximum(starts, stretches.starts[stretch]), np.minimum(starts + size, stretches.ends[stretch])
+    )
     costs = np.minimum(pieces.lengths + overhead, size)
     firsts = np.flatnonzero(np.diff((np.cumsum(costs) - costs) // size, prepend=-1))
     for first, last in zip(firsts, np.r_[firsts[1:], len(pieces)], strict=False):
@@ -33,7 +35,7 @@ def split(stretches: Intervals, size: int, grid: int = 1, overhead: int = 0) -> 
 
 
 def tile(pieces: Intervals, stride: int, phases: np.ndarray | int = 0) -> tuple[Intervals, np.ndarray]:
-    """The stride-wide bins, with edges at `phases` plus multiples of the stride, that overlap the pieces, and each bin's piece."""
+    """The bins that overlap the pieces, and each bin's piece. Edges lie at `phases` plus multiples of the stride."""
     firsts = pieces.starts - (locate(pieces.starts)[1] - phases) % stride
     piece, rank = expand(-((firsts - pieces.ends) // stride))
     starts = firsts[piece] + rank * stride

@@ -9,8 +9,6 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from typing import Any, Generic, TypeVar
 
-from cisscan.scanner.errors import InputError
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 State = TypeVar("State")
@@ -39,11 +37,12 @@ def ordered_map(work: Callable[[Item], Result], items: Iterable[Item], threads: 
         pool.shutdown(cancel_futures=True)
 
 
-class Readers(Generic[State]):
+class Workers(Generic[State]):
     """Runs functions of one state, from any thread: in worker processes, or with none, here and one at a time."""
 
-    def __init__(self, state: State, processes: int) -> None:
+    def __init__(self, state: State, processes: int, if_killed: Exception) -> None:
         self._state, self._lock, self._pool = state, threading.Lock(), None
+        self._if_killed = if_killed
         if processes:
             from loky import ProcessPoolExecutor
 
@@ -58,12 +57,12 @@ class Readers(Generic[State]):
         try:
             result: Result = self._pool.submit(_call, function, *arguments).result()
         except BrokenExecutor:
-            raise InputError("a track reader was killed, perhaps for lack of memory; try fewer --threads") from None
+            raise self._if_killed from None
         return result
 
     def close(self) -> None:
         if self._pool:
-            self._pool.shutdown()
+            self._pool.shutdown(kill_workers=True)
             self._pool = None
 
 

@@ -1,0 +1,84 @@
+"""Our scans of chrX beside lightmotif's (pip install lightmotif), for speed and for auPRC by the outside judge."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import lightmotif
+import numpy as np
+from accuracy import SCANNED
+from harness import Bench, print_table
+
+from cisscan.models.motif_files import Motif, read_motifs
+from cisscan.scanner import load_model, open_source, scan_region
+from cisscan.scanner.fasta import decode
+from cisscan.scanner.genome import Genome
+from cisscan.scanner.intervals import Intervals
+from cisscan.scanner.signal_output import open_signal_output
+from cisscan.scanner.workers import usable_cores
+
+LENGTH = 70_000_000
+PIECE = 1_000_000
+BIN = 200
+
+
+def motif_scan(pieces: list[str], motifs: list[Motif]) -> np.ndarray:
+    """[motifs, bins]: the best log odds on either strand. Only scoring is timed; the text is already in memory."""
+    odds = [np.log2((motif.shares + 0.001) / 0.251) for motif in motifs]
+    matrices = [
+        [
+            lightmotif.ScoringMatrix(dict(zip("ACGT", strand.T.tolist(), strict=True)))
+            for strand in (each, each[::-1, ::-1])
+        ]
+        for each in odds
+    ]
+
+    def work(piece: str) -> np.ndarray:
+        striped = lightmotif.stripe(piece)
+        best = np.full((len(motifs), PIECE // BIN), -20.0)
+        for row, strands in zip(best, matrices, strict=True):
+            for matrix in strands:
+                hits = np.array(
+                    [(hit.position, hit.score) for hit in lightmotif.scan(matrix, striped, threshold=6)]
+                ).reshape(-1, 2)
+                np.maximum.at(row, (hits[:, 0].astype(int) + len(matrix) // 2).clip(0, PIECE - 1) // BIN, hits[:, 1])
+        return best
+
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        return np.concatenate(list(pool.map(work, pieces)), 1)
+
+
+def main() -> None:
+    bench = Bench.from_arguments(__doc__)
+    genome, panel = Genome(bench.human), load_model("human-tf")
+    region = genome.contigs.parse(f"chrX:1-{LENGTH}")
+    text, bases = decode(genome.read(region)), region.within(genome.sequenced).bases / 1e6
+    pieces = [text[at : at + PIECE] for at in range(0, LENGTH, PIECE)]
+    known = {motif.id.split("_")[0]: motif for motif in read_motifs(next((bench.data / "motifs").glob("HOCOMOCO*")))}
+    names, rates = panel.card.names, []
+    for chosen in (["CTCF"], names):
+        start = time.perf_counter()
+        by_motif = motif_scan(pieces, [known[name.replace("YY1", "TYY1")] for name in chosen])
+        rates.append(bases / (time.perf_counter() - start))
+    for model in (load_model(bench.work / "scan-CTCF_GM12878.onnx"), panel):
+        with open_source(model, bench.human) as source:
+            start = time.perf_counter()
+            ours = scan_region(model, source, "chrX")
+            rates.append(bases / (time.perf_counter() - start))
+    print_table(["Mb/s", "one TF", f"{len(names)} TFs"], [["lightmotif", *rates[:2]], ["tfscan", *rates[2:]]])
+
+    def judged(factor: str, bins: Intervals, values: np.ndarray) -> float:
+        with open_signal_output(bench.work / "motif.bw", "bigWig", genome.contigs) as add:
+            add(bins.shifted(int(region.starts[0])), values)
+        peaks, mask = bench.data / f"human/tf_peaks/{factor}.narrowPeak.gz", bench.data / "human/blacklist.bed.gz"
+        return bench.tool("judge", "scan", bench.work / "motif.bw", peaks, f"chrX:0-{LENGTH}", "--mask", mask)["auprc"]
+
+    grid, rows = np.arange(0, LENGTH, BIN), []
+    for factor in SCANNED:
+        column = names.index(factor.split("_")[0])
+        theirs = judged(factor, Intervals(grid, grid + BIN), by_motif[column] + 20)
+        rows.append([factor, theirs, judged(factor, Intervals(ours.starts, ours.ends), ours.scores[:, column])])
+    print_table(["auPRC", "lightmotif", "human-tf"], rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,140 @@
+import gzip
+import os
+import struct
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from Bio import SeqIO, bgzf
+from hypothesis import given
+from hypothesis import strategies as st
+from toys import dna, fasta
+
+from cisscan.scanner import InputError, cache
+from cisscan.scanner import fasta as fasta_module
+from cisscan.scanner.fasta import decode, read_records
+from cisscan.scanner.genome import Genome
+
+rng = np.random.default_rng(1)
+TRUTH = {"b": dna(rng, 131) + "N" * 20 + dna(rng, 50) + "NN", "a": "NNN" + dna(rng, 70), "c": "G"}
+CLEAN = fasta(TRUTH)
+
+
+def contents(path):
+    genome = Genome(path)
+    return {name: decode(genome.read(genome.contigs.parse(name))) for name in genome.contigs.names}
+
+
+def write_2bit(path, order="<", version=0):
+    offset, index, bodies = 16 + sum(1 + len(name) + 4 * (version + 1) for name in TRUTH), b"", b""
+    for name, bases in TRUTH.items():
+        index += bytes([len(name)]) + name.encode() + struct.pack(order + "IQ"[version], offset + len(bodies))
+        unknown = [at for at, base in enumerate(bases) if base == "N"]
+        numbers = [len(bases), len(unknown), *unknown, *[1] * len(unknown), 1, 0, 1, 0]
+        digits = bases.translate(str.maketrans("TCAGN", "01230")) + "000"
+        bodies += struct.pack(f"{order}{len(numbers)}I", *numbers)
+        bodies += bytes(int(digits[at : at + 4], 4) for at in range(0, len(bases), 4))
+    path.write_bytes(struct.pack(order + "4I", 0x1A412743, version, len(TRUTH), 0) + index + bodies)
+    return path
+
+
+@pytest.mark.parametrize("block", [7, 1 << 21])
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CLEAN.encode(),
+        gzip.compress(CLEAN.encode()),
+        CLEAN.replace("\n", "\r\n").encode(),
+        CLEAN.replace("\n", "\r").encode(),
+        CLEAN.lower().encode(),
+        CLEAN.replace("NN", "Ry").encode(),
+        CLEAN.replace("\n", " \t\n\n").encode(),
+        CLEAN.replace(">a", ">a some <words>").strip().encode("utf-8-sig"),
+        fasta(TRUTH, 10_000).encode(),
+        CLEAN.replace("GT", "G\nT").encode(),
+    ],
+    ids=["clean", "gzip", "crlf", "cr", "lower", "iupac", "blanks", "bom", "one-line", "ragged"],
+)
+def test_fasta_as_people_save_it(tmp_path, monkeypatch, saved, block):
+    monkeypatch.setattr(fasta_module, "BLOCK", block)
+    (tmp_path / "g").write_bytes(saved)
+    assert contents(tmp_path / "g") == TRUTH
+    assert [(name, decode(codes)) for name, codes in read_records(tmp_path / "g")] == list(TRUTH.items())
+
+
+def test_bgzip_whole_and_cut_between_blocks(tmp_path):
+    with bgzf.BgzfWriter(tmp_path / "g.gz") as file:
+        file.write(CLEAN)
+    assert contents(tmp_path / "g.gz") == TRUTH
+    (tmp_path / "cut.gz").write_bytes((tmp_path / "g.gz").read_bytes()[:-28])
+    with pytest.raises(InputError, match="truncated"):
+        Genome(tmp_path / "cut.gz")
+
+
+@pytest.mark.parametrize(("order", "version"), [("<", 0), (">", 0), ("<", 1)])
+def test_2bit(tmp_path, order, version):
+    path = write_2bit(tmp_path / "g.2bit", order, version)
+    if version == 0:
+        with open(path, "rb") as file:
+            assert {record.id: str(record.seq).upper() for record in SeqIO.parse(file, "twobit")} == TRUTH
+    assert contents(path) == TRUTH
+    path.write_bytes(path.read_bytes()[:-3])
+    with pytest.raises(InputError, match="truncated"):
+        Genome(path)
+
+
+@pytest.mark.parametrize(
+    ("saved", "words"),
+    [
+        (b">p\nMKVLEQ\n", "protein"),
+        (b"@r\nACGT\n+\nIIII\n", "FASTQ"),
+        (b"<!DOCTYPE html>", "HTML"),
+        (b"", "empty"),
+        (CLEAN.encode("utf-16"), "UTF-16"),
+        (gzip.compress(CLEAN.encode())[:-20], "truncated"),
+        (b">" + b"x" * 3_000_000, "limit"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+@pytest.mark.parametrize("command", ["genome", "fasta"])
+def test_other_files_are_named_for_what_they_are(cli, tmp_path, saved, words, command):
+    (tmp_path / "in.fa").write_bytes(saved)
+    cli("tfscan", command, tmp_path / "in.fa", "-o", tmp_path / "out.bed").refused("in.fa", words)
+    assert os.listdir(tmp_path) == ["in.fa"]
+
+
+def test_repeated_contig_names_are_refused(tmp_path):
+    (tmp_path / "g.fa").write_text(CLEAN + ">a\nAC\n")
+    with pytest.raises(InputError, match="2 contigs are named 'a'"):
+        Genome(tmp_path / "g.fa")
+
+
+def test_no_index_or_cache_goes_stale(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "SMALLEST", 0)
+    monkeypatch.setenv("CISSCAN_CACHE", str(tmp_path / "cache"))
+    folder = tmp_path / "data"
+    folder.mkdir()
+    path = folder / "g.fa"
+    path.write_text(CLEAN)
+    (folder / "g.fa.fai").write_text("a\t5\t3\t60\t61\n")
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(contents, [path] * 4)) == [TRUTH] * 4
+    for base in "ACTG":
+        dates = path.stat()
+        path.write_text(CLEAN[:-2] + base + "\n")
+        os.utime(path, ns=(dates.st_atime_ns, dates.st_mtime_ns))
+        assert contents(path)["c"] == base
+    assert sorted(os.listdir(folder)) == ["g.fa", "g.fa.fai"]
+    assert len(os.listdir(tmp_path / "cache")) <= cache.KEPT
+    monkeypatch.setenv("CISSCAN_CACHE", str(path / "impossible"))
+    assert contents(path) == TRUTH
+
+
+@given(st.integers(-300, 300), st.integers(0, 400))
+def test_any_piece_reads_like_a_padded_slice(tmp_path_factory, start, length):
+    path = tmp_path_factory.getbasetemp() / "pieces.fa"
+    path.write_text(CLEAN)
+    genome = Genome(path)
+    origin = genome.contigs.parse("b:1-1")
+    piece = type(origin)(origin.starts + start, origin.starts + start + length)
+    assert decode(genome.read(piece)) == ("N" * 300 + TRUTH["b"] + "N" * 700)[300 + start :][:length]

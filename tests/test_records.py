@@ -1,0 +1,66 @@
+import csv
+import io
+
+import numpy as np
+import pytest
+from toys import MOTIF, dna, fasta, plant, revcomp, rows, window_scores
+
+from cisscan.models.checkpoint import network_of
+from cisscan.scanner import load_model, score_sequences
+
+
+@pytest.fixture
+def table(ok, trained, tmp_path):
+    def score(records, *options):
+        (tmp_path / "in.fa").write_text(fasta(records))
+        return ok("tfscan", "fasta", tmp_path / "in.fa", "--model", trained("tf"), *options).out
+
+    return score
+
+
+@pytest.mark.parametrize("size", [500, 1_000_000])
+def test_a_row_for_each_record_and_a_site_counts_anywhere(table, chunk_size, size):
+    chunk_size(size)
+    plain = dna(np.random.default_rng(5), 200)
+    sites = [(50, 25), (200, 6), (200, 193), (1001, 900), (30_000, 29_000)]
+    records = [("same", plant((plain * 150)[:length], at)) for length, at in sites] + [
+        ("empty", ""),
+        ("gap", "N" * 99),
+        ("plain", plain),
+    ]
+    header, *found = rows(table(records, "--offsets"))
+    assert header == ["name", "TOY_offset", "TOY"]
+    assert [row[0] for row in found] == [name for name, _ in records]
+    assert found[5][1:] == found[6][1:] == ["-1", "0"]
+    for row, (_, at) in zip(found, sites, strict=False):
+        assert abs(int(row[1]) - at) <= 32 and float(row[2]) > 5 * float(found[-1][2])
+
+
+def test_centered_is_the_window_network_at_the_middle(trained):
+    model, sequence = load_model(trained("cacpred")), dna(np.random.default_rng(6), 1001)
+    expected = window_scores(network_of(model.file), model.card, sequence, [500])
+    assert score_sequences(model, [sequence, "ACGT"], centered=True)[:1] == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "flip"),
+    [("chr1:100-1101", False), ("chr1:101-1101", False), ("n::chr1:100-1101(-)", True), ("chr1:101-1101/rc", True)],
+)
+def test_calls_land_on_the_genome(table, name, flip):
+    sequence = plant(dna(np.random.default_rng(7), 1001), 200, MOTIF)
+    (call,) = rows(table([(name, revcomp(sequence) if flip else sequence)], "--format", "bed", "--top", 1))
+    (plain,) = rows(table([("x", sequence)], "--format", "bed", "--top", 1))
+    assert (call[0], plain[0]) == ("chr1", "x")
+    assert [int(call[1]), int(call[2])] == [int(plain[1]) + 100, int(plain[2]) + 100]
+    assert int(call[1]) <= 300 < int(call[2])
+
+
+def test_names_stay_text(table):
+    names = ["=1+1", '"quoted', "<script>", "a'b"]
+    read = [row[0] for row in csv.reader(io.StringIO(table([(name, "ACGT") for name in names])), delimiter="\t")]
+    assert read[1:] == ["'=1+1", *names[1:]]
+
+
+def test_standard_input(spawn):
+    out, _ = spawn("tfscan", "fasta", "-", "--tf", "CTCF", stdin=-1).communicate(">a\nACGT\n>b\nGGCC\n")
+    assert [row[0] for row in rows(out)] == ["name", "a", "b"]

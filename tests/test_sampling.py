@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+
+from cisscan.models import negatives
+from cisscan.models.job import Job
+from cisscan.models.request import Request
+from cisscan.scanner.genes import Genes
+from cisscan.scanner.intervals import Intervals
+from cisscan.scanner.manifest import Manifest
+
+
+@pytest.mark.parametrize("split", ["blocks", "chromosome", "random", "gene"])
+@pytest.mark.parametrize("task", ["tf", "crm"])
+def test_no_training_example_touches_held_out_or_excluded_bases(world, tmp_path, split, task):
+    (tmp_path / "x.bed").write_text("chr2\t50000\t60000\n")
+    (tmp_path / "genes.bed").write_text("".join(f"chr2\t{at}\t{at + 6000}\tg\n" for at in range(0, 190_000, 9000)))
+    labels = {"peaks": (str(world.peaks),)} if task == "tf" else {"crms": str(world.crms)}
+    manifest = Manifest(str(world.fasta), exclude=str(tmp_path / "x.bed"))
+    request = Request(
+        task,
+        manifest=manifest,
+        split=split,
+        genes=str(tmp_path / "genes.bed"),
+        regions=("chr2:1-180000", "chr10"),
+        **labels,
+    )
+    with Job(request) as job:
+        rng, half = np.random.default_rng(0), job.card.geometry.span // 2 + 16
+        training, held_out = (part.draw(rng).widened(half).merged() for part in job.parts)
+        assert len(held_out) and not training.overlaps(held_out).any()
+        assert not Intervals.join(training, held_out).without(job.source.select(request.regions)).bases
+
+
+def test_cacpred_negatives_match_gc_and_overlap_no_peak(world):
+    with Job(Request("tf", "cacpred", Manifest(str(world.fasta)), peaks=(str(world.peaks),))) as job:
+        part, truth = job.parts[0], job.data.truths[0]
+        middles = part.draw(np.random.default_rng(0)).middles
+        bound = truth.positive.index_of(middles) >= 0
+        windows = Intervals(middles - 500, middles + 501)[~bound]
+        assert bound.mean() == 0.5 and not windows.overlaps(truth.sites.widened(80)).any()
+        positives, others = (np.sort(part.store.gc(each, 1001)) for each in (middles[bound], middles[~bound]))
+        assert np.median(np.abs(positives - others)) < 0.01
+
+
+def test_gc_matching_follows_a_skewed_target():
+    rng = np.random.default_rng(0)
+    offered, wanted = rng.normal(0.4, 0.08, 20_000), rng.normal(0.55, 0.02, 200)
+    assert np.abs(offered[negatives.gc_matched(wanted, offered, rng)] - wanted).max() < 0.02
+
+
+def test_the_five_rules():
+    genes = Genes(
+        ["g"], Intervals.of(3000, 4080), Intervals.of([3000, 3080 + 400], [3080, 4080]), Intervals.of(3080, 3480)
+    )
+    room = negatives.away_from_gene_signals(genes, Intervals.of(0, 9000))
+    assert list(room) == [(0, 2000), (3006, 3074), (3230, 3330), (3630, 3930), (5080, 9000)]
+    lengths = np.arange(50, 3000, 20)
+    drawn = negatives.length_matched(room, lengths, np.random.default_rng(0))
+    assert np.array_equal(drawn.lengths, lengths) and drawn.within(room).bases == drawn.bases

@@ -1,0 +1,62 @@
+"""Small simulated inputs, and plain answers computed with none of the scanner's code."""
+
+import numpy as np
+import pyBigWig
+import torch
+
+MOTIF = "TGACGTCATTGCA"
+MIRROR = str.maketrans("ACGTN", "TGCAN")
+
+
+def dna(rng, length):
+    return "".join(rng.choice(list("ACGT"), length))
+
+
+def revcomp(sequence):
+    return sequence.translate(MIRROR)[::-1]
+
+
+def plant(sequence, middle, motif=MOTIF):
+    start = middle - len(motif) // 2
+    return sequence[:start] + motif + sequence[start + len(motif) :]
+
+
+def fasta(records, width=60):
+    records = records.items() if isinstance(records, dict) else records
+    return "".join(
+        f">{name}\n" + "".join(bases[at : at + width] + "\n" for at in range(0, len(bases), width))
+        for name, bases in records
+    )
+
+
+def write_bigwig(path, values):
+    with pyBigWig.open(str(path), "w") as file:
+        file.addHeader([(name, len(each)) for name, each in values.items()], maxZooms=1)
+        for name, each in values.items():
+            file.addEntries(name, 0, values=np.asarray(each, float).tolist(), span=1, step=1)
+    return path
+
+
+def rows(text):
+    return [line.split("\t") for line in text.splitlines() if not line.startswith(("#", "track "))]
+
+
+def padded(values, start, length, fill):
+    return [values[at] if 0 <= at < len(values) else fill for at in range(start, start + length)]
+
+
+def codes(sequence):
+    return ["ACGTN".index(base) for base in sequence]
+
+
+@torch.no_grad()
+def window_scores(network, card, sequence, middles, tracks=None):
+    """The window network, one window at a time. `tracks(start, end)` gives [rows, bins]."""
+    span, scores = card.geometry.span, []
+    for middle in middles:
+        start = middle - span // 2
+        bases = torch.tensor([codes(padded(sequence, start, span, "N"))])
+        signal = tracks(start, start + span) if tracks else np.zeros((card.tracks.rows, span // card.geometry.bin))
+        logits = network(bases, torch.tensor(signal.T[None], dtype=torch.float32))[0].double().numpy()
+        scores.append([1 / (1 + np.exp(-(t.slope * x + t.offset))) for t, x in zip(card.targets, logits, strict=True)])
+    return np.array(scores)
