@@ -22,12 +22,12 @@ class Graphs:
     scan: Builder
     region: Builder | None = None
     int8: tuple[Builder, ...] = ()
-    """Candidates, the fastest first. A network has none if its time does not go into large matrix products."""
+    """Candidates, the fastest first. A network needs matrix products with many channels to have any."""
 
 
 GRAPHS = {
     "compact": Graphs(compact_graph.scan_graph),
-    "cacpred": Graphs(cacpred_graph.scan_graph),
+    "cacpred": Graphs(cacpred_graph.scan_graph, int8=(cacpred_graph.scan_graph,)),
     "mlp": Graphs(regcnn_graph.scan_graph, regcnn_graph.region_graph),
     "regcnn": Graphs(
         regcnn_graph.scan_graph,

@@ -1,7 +1,7 @@
 """A small builder of ONNX graphs, so that each scan graph is written once for every precision."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import onnx
@@ -20,7 +20,16 @@ END = 1 << 62
 WEIGHT_LEVELS = 63
 """Seven bits: without VNNI, a CPU adds pairs of byte products in 16 bits, which eight-bit weights would overflow."""
 
-_ARITHMETIC = {"Conv", "MatMul", "Gemm", "Add", "Sum", "Mul", "ReduceSum", "AveragePool", "Exp", "PRelu"}
+_ARITHMETIC = {"Conv", "MatMul", "Gemm", "Add", "Sum", "Mul", "ReduceSum", "AveragePool", "Exp"}
+
+
+class Coding(NamedTuple):
+    """Floats as bytes."""
+
+    stretch: np.ndarray
+    """Channels differ widely in range. Each is stretched part of the way to the widest, and its weights shrunk."""
+    step: float
+    zero: str
 
 
 def array(tensor: Tensor | None) -> np.ndarray:
@@ -96,34 +105,40 @@ class Graph:
     def linear(self, values: str, weight: Tensor, bias: Tensor | None) -> str:
         return self.op("Add", self.op("MatMul", values, weight.T), bias)
 
-    def quantizer(self, values: str, channel_axis: int) -> np.ndarray | None:
-        """In `int8`, the range [2, channels] that a tensor had on training data; `ranges` is how it is found."""
+    def coding(self, values: str, channel_axis: int) -> Coding | None:
+        """In `int8`, how to quantize a tensor, from the range that `ranges` found it to have on training data."""
         if self.mode == "ranges":
-            others = [axis for axis in range(channel_axis + 1) if axis != channel_axis]
-            ends = [self.op(kind, values, others, keepdims=1) for kind in ("ReduceMin", "ReduceMax")]
+            ends = [self.op(kind, values, range(channel_axis), keepdims=1) for kind in ("ReduceMin", "ReduceMax")]
             self.range_outputs.append(self.reshape(self.op("Concat", *ends, axis=0), 2, -1))
-        return next(self._ranges) if self.mode == "int8" else None
-
-    def heavy_conv(self, rows: str, weight: Tensor, bias: Tensor | None, limits: np.ndarray | None) -> str:
-        """An unpadded convolution of [batch, length, channels] as one matrix product: in int8 if given a range."""
-        taps, matrix = weight.shape[2], array(weight).transpose(2, 1, 0)
-
-        def patches(values: str) -> str:
-            shifted = [self.slice(values, 1, tap, tap - taps + 1 or END) for tap in range(taps)]
-            return self.op("Concat", *shifted, axis=2)
-
-        if limits is None:
-            return self.op("Add", self.op("MatMul", patches(rows), matrix.reshape(-1, len(weight))), bias)
-        # Channels differ widely in range. Each is stretched part of the way to the widest, and its weights shrunk.
+        if self.mode != "int8":
+            return None
+        limits = next(self._ranges)
         widths = np.maximum(np.abs(limits).max(0), 1e-12)
         stretch = np.sqrt(widths.max() / widths).clip(1, 16)
         low, high = min((limits[0] * stretch).min(), 0), max((limits[1] * stretch).max(), 1e-9)
-        scale, zero = (high - low) / 255, self.constant(round(-low * 255 / (high - low)), np.uint8)
-        matrix = (matrix / stretch[:, None]).reshape(-1, len(weight))
+        return Coding(stretch, (high - low) / 255, self.constant(round(-low * 255 / (high - low)), np.uint8))
+
+    def encode(self, values: str, coding: Coding | None) -> str:
+        return (
+            self.op("QuantizeLinear", self.op("Mul", values, coding.stretch), coding.step, coding.zero)
+            if coding
+            else values
+        )
+
+    def product(self, encoded: str, weight: Tensor, coding: Coding | None) -> str:
+        """Values [..., places * channels] times weights [places, channels, outputs]."""
+        if not coding:
+            return self.op("MatMul", encoded, weight.flatten(0, 1))
+        matrix = (array(weight) / coding.stretch[:, None]).reshape(-1, weight.shape[2])
         steps = np.maximum(np.abs(matrix).max(0), 1e-12) / WEIGHT_LEVELS
-        small = self.op("QuantizeLinear", self.op("Mul", rows, stretch), scale, zero)
-        sums = self.op("MatMulInteger", patches(small), self.constant(np.rint(matrix / steps), np.int8), zero)
-        return self.op("Add", self.op("Mul", self.op("Cast", sums, to=TensorProto.FLOAT), steps * scale), bias)
+        sums = self.op("MatMulInteger", encoded, self.constant(np.rint(matrix / steps), np.int8), coding.zero)
+        return self.op("Mul", self.op("Cast", sums, to=TensorProto.FLOAT), steps * coding.step)
+
+    def conv_as_product(self, encoded: str, weight: Tensor, coding: Coding | None) -> str:
+        """An unpadded convolution of [..., length, channels]."""
+        taps = weight.shape[2]
+        shifted = [self.slice(encoded, -2, tap, tap - taps + 1 or END) for tap in range(taps)]
+        return self.product(self.op("Concat", *shifted, axis=-1), weight.permute(2, 1, 0), coding)
 
     def finish(self, logits: str) -> onnx.ModelProto:
         """The model whose `scores` are the calibrated probabilities of logits [windows, targets]."""

@@ -1,9 +1,8 @@
 """regCNN's graphs: convolutions shared over a chunk, with only each window's two edges computed for that window."""
 
-import numpy as np
 from torch import nn
 
-from cisscan.export.graph import END, Graph
+from cisscan.export.graph import END, Coding, Graph
 from cisscan.models.regcnn import FAINTEST, RegCnn
 
 BLOCK = 8
@@ -23,15 +22,12 @@ def _channels(graph: Graph, network: RegCnn) -> str:
     return graph.op("Unsqueeze", graph.op("Concat", *parts, axis=1), [0])
 
 
-def _layer(
-    graph: Graph, network: RegCnn, index: int, rows: str, pads: tuple[int, int], limits: np.ndarray | None
-) -> str:
+def _layer(graph: Graph, network: RegCnn, index: int, rows: str, pads: tuple[int, int], coding: Coding | None) -> str:
     layer, activation = network.convolutions[index], network.activations[index]
     assert isinstance(layer, nn.Conv1d) and isinstance(activation, nn.PReLU)
-    padded = graph.op("Pad", rows, [0, pads[0], 0, 0, pads[1], 0])
-    return graph.op(
-        "LeakyRelu", graph.heavy_conv(padded, layer.weight, layer.bias, limits), alpha=activation.weight.item()
-    )
+    padded = graph.encode(graph.op("Pad", rows, [0, pads[0], 0, 0, pads[1], 0]), coding)
+    summed = graph.op("Add", graph.conv_as_product(padded, layer.weight, coding), layer.bias)
+    return graph.op("LeakyRelu", summed, alpha=activation.weight.item())
 
 
 def _sums(graph: Graph, rows: str, first: int, count: int) -> str:
@@ -65,15 +61,15 @@ def scan_graph(graph: Graph, network: RegCnn, edges: bool = True) -> str:
     right: list[str] = []
     depth = 0
     for index, kernel in enumerate(network.kernels):
-        pad, limits = kernel // 2, graph.quantizer(shared, 2)
+        pad, coding = kernel // 2, graph.coding(shared, 2)
         if edges:
             rows = graph.op("Squeeze", shared, [0])
             after = graph.gather(rows, "starts", range(depth, depth + 2 * pad))
             before = graph.gather(rows, "starts", range(window - depth - 2 * pad, window - depth))
-            left = [_layer(graph, network, index, graph.op("Concat", *left, after, axis=1), (pad, 0), limits)]
-            right = [_layer(graph, network, index, graph.op("Concat", before, *right, axis=1), (0, pad), limits)]
+            left = [_layer(graph, network, index, graph.op("Concat", *left, after, axis=1), (pad, 0), coding)]
+            right = [_layer(graph, network, index, graph.op("Concat", before, *right, axis=1), (0, pad), coding)]
             depth += pad
-        shared = _layer(graph, network, index, shared, (pad, pad), limits)
+        shared = _layer(graph, network, index, shared, (pad, pad), coding)
     if not edges:
         # Rows this near a window's ends depend on bases outside it, and so on where the chunk was cut.
         depth = sum(kernel // 2 for kernel in network.kernels)

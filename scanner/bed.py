@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+import re
 from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -48,16 +49,23 @@ def read_rows(path: StrPath) -> Iterator[Row]:
 def _split(line: str) -> list[str]:
     """Tabs part the fields where a line has them, so that names may hold spaces."""
     fields = line.strip().split("\t")
-    if len(fields) < 3 or not (fields[1].isdigit() and fields[2].isdigit()):
+    if len(fields) < 3 or " " in fields[0].strip():
         fields = line.split()
     return [field.strip(' "') for field in fields] if '"' in line or " " in line else fields
 
 
 def _whole(field: str) -> int:
-    """R writes 100000 as `1e+05`, and pandas as `100000.0`. A spreadsheet's `1.23E+07` has lost digits."""
-    if field.isdigit() or "E" in field or field.endswith(".000"):
+    """R writes 100000 as `1e+05`, pandas as `100000.0` and a browser as `100,000`.
+
+    A spreadsheet's `1.23E+07` has lost digits, and `100.000` may mean two things.
+    """
+    if field.isdigit():
         return int(field)
-    if not (value := float(field)).is_integer():
+    if re.fullmatch(r"\d{1,3}([, ]\d{3})+", field):
+        return int(field.replace(",", "").replace(" ", ""))
+    value, (mantissa, is_exponent, _) = float(field), field.partition("E")
+    is_rounded = is_exponent and len(mantissa.replace(".", "")) < len(f"{value:.0f}")
+    if is_rounded or field.endswith(".000") or not value.is_integer():
         raise ValueError(field)
     return int(value)
 

@@ -62,7 +62,7 @@ class Model:
         if self._precision == "exact":
             return self.file.graph
         if fast not in self.file.attachments:
-            reason = "moved its scores too far" if fast in self.card.errors else "would not be faster"
+            reason = "moved its scores too far" if fast in self.card.errors else "is not offered"
             log.warning("running exact: %s %s for this model", fast, reason)
             return self.file.graph
         self.variant = fast

@@ -34,6 +34,7 @@ def saved(tmp_path, text):
         CLEAN.replace("chrM", "MT").replace("chr", ""),
         CLEAN.replace("100000", "1e+05").replace("\t30", "\t30.0").replace("chr1", '"chr1"'),
         CLEAN.replace("\n", "\tmy name\t0\t+\t0\t0\t0\t1\t4,\t0,\n"),
+        CLEAN.replace("100000", "100 000").replace("100200", "100,200").replace("\t30", "\t3.0E+01"),
         CLEAN + "chrUn\t1\t2\n",
     ],
 )

@@ -42,7 +42,14 @@ def test_scan_equals_the_window_network(world, trained, chunk_size, name, stride
 
 @pytest.mark.parametrize(
     ("name", "precision"),
-    [("tf", "exact"), ("cacpred", "exact"), ("crm", "exact"), ("regcnn", "exact"), ("regcnn", "fast")],
+    [
+        ("tf", "exact"),
+        ("cacpred", "exact"),
+        ("crm", "exact"),
+        ("regcnn", "exact"),
+        ("regcnn", "fast"),
+        ("cacpred", "fast"),
+    ],
 )
 def test_scores_do_not_depend_on_chunks_or_threads(world, trained, chunk_size, name, precision):
     results = []
