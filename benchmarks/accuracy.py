@@ -63,21 +63,23 @@ def motif_rank(bench: Bench, factor: str) -> Any:
     return [rank, ", ".join(name.split("_HUMAN")[0] for name in names[:3])]
 
 
-def scanned(bench: Bench, name: str, factor: str, *training: Word, peaks: Path | None = None) -> Any:
-    test = bench.data / f"human/tf_peaks/{factor}.narrowPeak.gz"
-    model = bench.train(
-        "tfscan", name, "--genome", bench.human, "--peaks", peaks or test, "--region", "chr20", *training
-    )
-    signal, mask = bench.work / f"{name}.bw", bench.data / "human/blacklist.bed.gz"
-    output_of(
-        *command("tfscan", "genome", bench.human, "--region", "chrX", "--model", model, "-o", signal, *bench.threads)
-    )
-    return bench.tool("judge", "scan", signal, test, "chrX:0-70000000", "--mask", mask)["auprc"]
+def peaks_of(bench: Bench, factor: str) -> Path:
+    return bench.data / f"human/tf_peaks/{factor}.narrowPeak.gz"
+
+
+def scanned(bench: Bench, name: str, *factors: str) -> Any:
+    """Train one model for the factors on chr20, and scan chrX."""
+    peaks = [word for factor in factors for word in ("--peaks", peaks_of(bench, factor))]
+    model = bench.train("tfscan", name, "--genome", bench.human, *peaks, "--region", "chr20")
+    options: list[Word] = ["--region", "chrX", "--model", model, "-o", bench.work / "{target}.bw", *bench.threads]
+    output_of(*command("tfscan", "genome", bench.human, *options))
+    stretch: list[Word] = ["chrX:0-70000000", "--mask", bench.data / "human/blacklist.bed.gz"]
+    return [bench.tool("judge", "scan", bench.work / f"{f}.bw", peaks_of(bench, f), *stretch)["auprc"] for f in factors]
 
 
 def calls(bench: Bench, factor: str) -> Any:
     """On chrX: the false-positive rate, the summits, and what the 200 best calls are made of."""
-    model, peaks = bench.work / f"scan-{factor}.onnx", bench.data / f"human/tf_peaks/{factor}.narrowPeak.gz"
+    model, peaks = bench.work / f"scan-{factor}.onnx", peaks_of(bench, factor)
     facts = bench.evaluate(
         "tfscan", model, "--peaks", peaks, "--genome", bench.human, "--region", "chrX", "--scan", "--fpr", 1e-3
     )["scan"]
@@ -162,6 +164,7 @@ def main() -> None:
     print_table(["set", "auROC", "family's rank", "first three motifs"], rows)
     rows = [[f, *row(f"scan-{f}", scanned, f"scan-{f}", f), *row(f"calls-{f}", calls, f)] for f in SCANNED]
     print_table(["factor", "auPRC", "FPR / asked", "summit distance", "simple", "near N"], rows)
+    print_table(["one model", *SCANNED], [["auPRC", *row("together", scanned, "together", *SCANNED)]])
     rows = [[name, *row(f"crm-{name}", crms, name)] for name in ("all", "coverage", "two", "none")]
     print_table(["tracks", "auROC", "GMR", "STARR", "VT", "literature", "scan auPRC", "FPR / asked"], rows)
     print_table(["Max, with tracks", "auPRC"], ([use, *row(f"max-{use}", accessibility, use)] for use in (False, True)))

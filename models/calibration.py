@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec import structs
 from sklearn.linear_model import LogisticRegression
 
 from cisscan.models.datasets import Part, RecordPart
@@ -95,16 +96,12 @@ def _target(sample: Sample, column: int, truth: Truth, footprint: int) -> Target
     held_out = figures | {"fpr": 1 - figures["specificity"], "chance": true[-1] / (true[-1] + false[-1])}
     if sample.is_genome:
         held_out |= _judge_calls(sample, scores, threshold, truth, footprint)
+    background = _background(scores[known][~labels], shares[~labels])
+    if background and sample.is_genome:
+        overall = [sample.shares @ (scores >= np.float32(point)) / sample.shares.sum() for point in background.scores]
+        background = structs.replace(background, overall=tuple(float(f"{share:.4g}") for share in overall))
     rounded = {name: float(f"{value:.4g}") for name, value in held_out.items()}
-    return Target(
-        truth.name,
-        slope,
-        offset,
-        threshold,
-        _background(scores[known][~labels], shares[~labels]),
-        rounded,
-        ranking.curves(shares),
-    )
+    return Target(truth.name, slope, offset, threshold, background, rounded, ranking.curves(shares))
 
 
 def _background(scores: np.ndarray, shares: np.ndarray) -> Background | None:

@@ -102,7 +102,7 @@ class Compact(Network):
         if task == "crm":
             settings |= {"motifs": 64, "motif_length": 9, "pools": [8, 32], "best_pool": 32, "footprint": 256}
             return settings, replace(
-                recipe, epochs=14, learning_rate=6e-3, weight_decay=0.2, least_positives=4000, most_positives=6000,
+                recipe, epochs=12, learning_rate=6e-3, weight_decay=0.2, least_positives=4000, most_positives=6000,
                 negative_ratio=1, mask_share=0.03, mutation=0.0,
             )  # fmt: skip
         if targets > 1:

@@ -106,9 +106,14 @@ class GenomePart:
     def draw(self, rng: np.random.Generator) -> Intervals:
         recipe = self.data.recipe
         count = recipe.positives(len(self.sites))
-        positives = self.sites[_cycle(len(self.sites), count, rng)]
         if not recipe.fresh_negatives:
-            return _mixed(rng, positives, self._fixed[_cycle(len(self._fixed), count, rng)])
+            return _mixed(rng, *(each[_cycle(len(each), count, rng)] for each in (self.sites, self._fixed)))
+        # The active part of a long CRM is unknown, so a window from it is a less certain example.
+        chances = np.minimum(self.data.geometry.window / self.sites.lengths, 1)
+        if chances.min() == 1:
+            positives = self.sites[_cycle(len(chances), count, rng)]
+        else:
+            positives = self.sites[rng.choice(len(chances), count, p=chances / chances.sum())]
         like = positives[np.arange(round(count * recipe.negative_ratio)) % count]
         return _mixed(rng, positives, self._negatives(like, rng, recipe.matched_share))
 

@@ -135,6 +135,7 @@ def label_bins(
 
 def on_scan(scan: Scan, source: Source, truth: Truth, sites: Intervals, region: Intervals) -> Trial:
     """Every bin of the contigs that have sites, by its best window."""
+    scan.follow_tracks(source)
     is_tf = scan.model.card.task == "tf"
     region = region.within(Intervals.join(truth.negative, sites).widened(MARGIN).merged())
     bins, labels, kept = label_bins(truth, sites, region, is_tf)

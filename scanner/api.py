@@ -88,6 +88,7 @@ def scan_region(
     """Scan a contig, or `contig:first-last` counted from 1."""
     scan, span = _scan(model, source, stride, targets, choice), source.contigs.parse(region)
     contig, origin = source.contigs.names[locate(span.starts)[0][0]], int(span.starts[0] - locate(span.starts)[1][0])
+    scan.follow_tracks(source)
     bins, scores, found = scan.gather(source, source.allowed.within(span))
     calls = [
         Call(contig, start - origin, end - origin, summit - origin, scan.targets[target].name, score, p_value)

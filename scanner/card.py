@@ -63,9 +63,11 @@ class Background(Struct, frozen=True):
 
     scores: Annotated[tuple[Probability, ...], Meta(min_length=2)]
     tails: tuple[Annotated[float, Meta(gt=0, le=1)], ...]
+    overall: tuple[Probability, ...] = ()
+    """The same share among all held-out windows, sites included. With it, the table can follow a user's tracks."""
 
     def __post_init__(self) -> None:
-        if len(self.scores) != len(self.tails):
+        if len(self.tails) != len(self.scores) or len(self.overall) not in (0, len(self.scores)):
             raise ValueError("scores and tails differ in length")
 
 

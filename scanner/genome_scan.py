@@ -22,13 +22,14 @@ def describe(
     scan: Scan, source: Source, stretches: Intervals, has_scores: bool, shard: tuple[int, int] | None
 ) -> Header:
     """The fingerprint goes by content, not by path or date: shards may run on copies of the inputs."""
+    scan.follow_tracks(source)
     model, lengths = scan.model, dict(zip(source.contigs.names, source.contigs.lengths.tolist(), strict=True))
     tracks = [(track.entry.name, os.path.getsize(track.entry.path)) for track in source.tracks]
     data = lengths, source.genome.checksum() if shard else 0, stretches, tracks, source.measure()
     options = model.file.digest, model.variant, scan.stride, scan.columns, scan.thresholds, scan.choice.top, has_scores
     bases = (shard_of(stretches, *shard, scan.stride) if shard else stretches).bases
     return Header(
-        digest(data, options), model.card, model.file.path.name, scan.columns, lengths,
+        digest(data, options), scan.card, model.file.path.name, scan.columns, lengths,
         scan.stride, scan.choice.top, has_scores, shard, bases,
     )  # fmt: skip
 

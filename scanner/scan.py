@@ -4,20 +4,25 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec import structs
 
 from cisscan.scanner.calls import NO_CALLS, Windows, best, merge
-from cisscan.scanner.card import Target
+from cisscan.scanner.card import Card
 from cisscan.scanner.contigs import locate
 from cisscan.scanner.errors import OptionError
 from cisscan.scanner.intervals import Intervals
 from cisscan.scanner.model import Model
 from cisscan.scanner.runtime import SPACING
-from cisscan.scanner.significance import Choice, columns_of
+from cisscan.scanner.significance import Choice, columns_of, rebased
 from cisscan.scanner.source import Source
 from cisscan.scanner.windows import Readable, score_windows, split, tile
 from cisscan.scanner.workers import ordered_map
 
 MAX_STRIDE = 100_000
+RANK_SAMPLE = (192, 12_288)
+"""Stretches, and their length, that show how scores are spread over a genome."""
+LEAST_GENOME = 5_000_000
+"""A smaller genome file is likely a chosen locus, which says nothing about the background."""
 
 
 @dataclass(frozen=True)
@@ -47,8 +52,21 @@ class Scan:
             raise OptionError(f"the stride must lie between 1 and {MAX_STRIDE:,}")
         self.model, self.stride, self.choice = model, stride, choice or Choice()
         self.columns = columns_of(model.card, targets)
-        self.targets: list[Target] = [model.card.targets[column] for column in self.columns]
+        self._take(model.card)
+
+    def _take(self, card: Card) -> None:
+        self.card, self.targets = card, [card.targets[column] for column in self.columns]
         self.thresholds = np.array([self.choice.threshold_for(target) for target in self.targets], np.float32)
+
+    def follow_tracks(self, source: Source) -> None:
+        """Fit p-values and thresholds to the tracks at hand, for a model that takes any. Scores do not change."""
+        card, digest = self.model.card, self.model.file.digest + self.model.variant
+        if card.tracks.by != "assay" or not card.tracks.rows or source.allowed.bases < LEAST_GENOME:
+            return
+        if digest not in source.fitted_cards:
+            _, scores, _ = Scan(self.model, choice=Choice(1.0)).gather(source, source.allowed.spread(*RANK_SAMPLE))
+            source.fitted_cards[digest] = structs.replace(card, targets=tuple(map(rebased, card.targets, scores.T)))
+        self._take(source.fitted_cards[digest])
 
     def plan(self, stretches: Intervals, grid: int | None = None) -> Iterator[Intervals]:
         size = self.model.chunk_bases * min(self.stride, SPACING) // SPACING

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from cisscan.scanner.bed import read_bed, read_each_region
-from cisscan.scanner.card import TrackInputs
+from cisscan.scanner.card import Card, TrackInputs
 from cisscan.scanner.errors import InputError, abridge
 from cisscan.scanner.genome import Genome
 from cisscan.scanner.inputs import StrPath
@@ -50,6 +50,8 @@ class Source:
                 names,
             )
         self._rows: Rows | None = None
+        self.fitted_cards: dict[str, Card] = {}
+        """For each model that has scanned this source, its card as fitted to these tracks."""
         is_large = self.threads > 1 and len(self.tracks) * self.allowed.bases > WORTH_PROCESSES
         killed = InputError("a track reader was killed, perhaps for lack of memory; try fewer --threads")
         self._readers = Workers(self.tracks, self.threads if is_large else 0, killed)

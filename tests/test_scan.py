@@ -1,5 +1,7 @@
 """Scans against the window network, and calls against a brute-force version."""
 
+import json
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -157,6 +159,18 @@ def test_false_positive_rate_holds_on_new_sequence(trained, tmp_path):
         result = scan_region(model, source, "new", choice=Choice(fpr=0.2))
     assert 0.2 / 1.5 < np.mean(result.scores >= Choice(fpr=0.2).threshold_for(model.card.targets[0])) < 0.2 * 1.5
     assert max(call.p_value for call in result.calls) <= 0.2001
+
+
+@pytest.mark.parametrize("kept", [0, 1, 3])
+def test_false_positive_rate_holds_for_any_tracks(ok, world, tmp_path, monkeypatch, kept):
+    monkeypatch.setattr("cisscan.scanner.scan.LEAST_GENOME", 0)
+    (tmp_path / "t.yaml").write_text("".join(world.yaml.read_text().splitlines(True)[: 2 + kept]))
+    ok("crmscan", "genome", "--tracks", tmp_path / "t.yaml", "--fpr", 0.02, "--report", tmp_path / "r.json")
+    (threshold,) = json.loads((tmp_path / "r.json").read_text())["distribution"]["thresholds"]
+    graph = rows(ok("crmscan", "genome", "--tracks", tmp_path / "t.yaml", "--format", "bedGraph").out)
+    table = load_model("fly-crm").card.targets[0].background
+    expected = np.interp(-0.02, -np.array(table.tails), table.overall)
+    assert np.mean([float(row[3]) >= threshold for row in graph]) == pytest.approx(expected, rel=0.15)
 
 
 def test_api_refusals(world):
