@@ -117,7 +117,14 @@ class GenomeFacts(ScoreFacts):
         tracks = {
             source.tracks[index].entry.name: values[index].tolist() for index in np.argsort(rises)[::-1][:DRAWN_TRACKS]
         }
-        return {**self._placed(*next(iter(around))), "scores": scores.tolist(), "tracks": tracks}
+        return {
+            **self._placed(*next(iter(around))),
+            "scores": scores.tolist(),
+            "tracks": tracks,
+            "typical": {
+                track.entry.name: track.signal.typical for track in source.tracks if track.entry.name in tracks
+            },
+        }
 
     def facts(self) -> Facts:
         facts, top = super().facts(), self._top

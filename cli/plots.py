@@ -155,7 +155,11 @@ def locus(call: Mapping[str, Any]) -> Figure:
         )
         axes.axvspan(call["start"], call["end"], color=ORANGE, alpha=0.18, linewidth=0)
         axes.set_ylabel(name[:20], rotation=0, ha="right", va="center", fontsize=8)
-        axes.set(yticks=[]) if index else axes.set(ylim=(0, 1), yticks=[0, 1])
+        if index:
+            # Scaled to the window alone, noise would look like a peak.
+            axes.set(yticks=[], ylim=(min(*values, 0), max(*values, 2 * view["typical"][name]) or 1))
+        else:
+            axes.set(ylim=(0, 1), yticks=[0, 1])
     panels[0].set_title(f"{call['target'][:20]}, probability {call['probability']:.3f}", loc="left")
     _positions(panels[-1], call["contig"])
     panels[-1].xaxis.set_major_locator(MaxNLocator(3, integer=True))

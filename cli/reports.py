@@ -2,8 +2,8 @@
 
 import base64
 import json
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import jinja2
 import msgspec
@@ -18,12 +18,18 @@ from cisscan.scanner.text_output import open_text
 Section = tuple[str, list[Figure]]
 
 
-def _write(path: str, facts: Facts, draw: Any) -> None:
+def _write(path: str, facts: Facts, draw: Callable[[Facts], list[Section]]) -> None:
     if path.lower().endswith(".json"):
         text = json.dumps(facts)
     else:
         sections = [
-            (title, [base64.b64encode(plots.png(each)).decode() for each in figures]) for title, figures in draw(facts)
+            (
+                title,
+                round(65 * figures[0].get_figwidth()),
+                [base64.b64encode(plots.png(each)).decode() for each in figures],
+            )
+            for title, figures in draw(facts)
+            if figures
         ]
         template = jinja2.Template(Path(__file__).with_name("report.html").read_text("utf-8"), autoescape=True)
         text = template.render(facts=facts, sections=sections)

@@ -60,8 +60,8 @@ NOTES = {
     "fly-tf": {
         "data": "ChIP and ChIP-nexus peaks on dm6 chr2L, from embryos and cell lines; judged on chr2R.",
         "credit": f"{FLY_SEQUENCE} Peaks: {FLY_PEAKS}. Starting filters: JASPAR 2020 and HOCOMOCO v11.",
-        "limits": "Sequence only: it finds sites that some stage or cell line may bind. BEAF-32, CTCF and su(Hw) were "
-        "learned from coarse array peaks.",
+        "limits": "Sequence only: it finds sites that some stage or cell line may bind. BEAF-32 was learned from "
+        "coarse array peaks.",
     },
 }
 FLY_FACTORS = {
