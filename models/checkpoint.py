@@ -56,8 +56,8 @@ def restore(card: Card, weights: dict[str, Tensor], path: object) -> Network:
         # Sizes are checked on a network without storage, so that a card cannot ask for more memory than its weights.
         with torch.device("meta"):
             network = build(card)
-        network.load_state_dict(weights, assign=True)
-    except (RuntimeError, LookupError, TypeError, ValueError) as error:
+        network.load_state_dict({name: values.cpu() for name, values in weights.items()}, assign=True)
+    except (RuntimeError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{path}: its weights do not fit its card; train or export it again") from error
     return network.eval()
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from cisscan.scanner.card import Geometry
 from cisscan.scanner.contigs import locate
+from cisscan.scanner.fasta import UNKNOWN
 from cisscan.scanner.intervals import Intervals, expand
 from cisscan.scanner.model import Model
 
@@ -56,10 +57,27 @@ def lay_out(middles: np.ndarray, geometry: Geometry) -> tuple[np.ndarray, Interv
     return order, pieces, starts + (np.cumsum(pieces.lengths) - pieces.ends)[np.cumsum(np.r_[0, apart])]
 
 
+def _share_padding(
+    bases: np.ndarray, lengths: np.ndarray, starts: np.ndarray, geometry: Geometry
+) -> tuple[np.ndarray, np.ndarray]:
+    """Let the unknown bases that end one piece also begin the next. For short records they are most of the work."""
+    seams, runs = np.cumsum(lengths)[:-1], Intervals.where(bases == UNKNOWN)
+    if not len(runs):
+        return bases, starts
+    run = runs[runs.index_of(seams)]
+    room = np.min([seams - run.starts, run.ends - seams, lengths[:-1] // 2, lengths[1:] // 2], axis=0)
+    cuts = room.clip(0, geometry.span) // geometry.bin * geometry.bin
+    kept = np.repeat(np.arange(2 * len(lengths)) % 2 == 1, np.c_[np.r_[0, cuts], lengths - np.r_[0, cuts]].ravel())
+    return bases[kept], starts - np.cumsum(np.r_[0, cuts])[np.searchsorted(seams, starts, "right")]
+
+
 def score_windows(model: Model, source: Readable, middles: np.ndarray) -> np.ndarray:
     """Scores [windows, targets] of the windows around these positions."""
     scores = np.empty((len(middles), len(model.card.targets)), np.float32)
     if len(middles):
         order, pieces, starts = lay_out(middles, model.card.geometry)
-        scores[order] = model.run(*source.read(pieces), starts)
+        bases, tracks = source.read(pieces)
+        if len(pieces) > 1 and not len(tracks):
+            bases, starts = _share_padding(bases, pieces.lengths, starts, model.card.geometry)
+        scores[order] = model.run(bases, tracks, starts)
     return scores

@@ -36,6 +36,15 @@ def test_a_row_for_each_record_and_a_site_counts_anywhere(table, chunk_size, siz
         assert abs(int(row[1]) - at) <= 32 and float(row[2]) > 5 * float(found[-1][2])
 
 
+@pytest.mark.parametrize("centered", [False, True])
+def test_neighbours_in_a_batch_change_nothing(trained, centered):
+    rng, model = np.random.default_rng(0), load_model(trained("tf"))
+    parts = ([dna(rng, rng.integers(1, 400)), "N" * rng.integers(1500)][rng.integers(2)] for _ in range(120))
+    sequences = ["".join(each) for each in zip(parts, parts, parts, strict=True)]
+    alone = [score_sequences(model, [sequence], centered=centered, threads=1)[0] for sequence in sequences]
+    assert np.array_equal(score_sequences(model, sequences, centered=centered), alone)
+
+
 def test_centered_is_the_window_network_at_the_middle(trained):
     model, sequence = load_model(trained("cacpred")), dna(np.random.default_rng(6), 1001)
     expected = window_scores(network_of(model.file), model.card, sequence, [500])

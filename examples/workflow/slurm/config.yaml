@@ -6,3 +6,5 @@ rerun-incomplete: true
 default-resources:
   mem_mb: 1500
   runtime: 30
+# Without Slurm accounting, sacct never reports that a job has ended.
+slurm-status-command: squeue
