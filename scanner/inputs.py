@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import cast
 
-from isal import igzip, isal_zlib
+from isal import igzip, igzip_lib
 
 from cisscan.scanner.errors import InputError
 
@@ -52,7 +52,7 @@ def open_bytes(path: StrPath) -> Iterator[io.BufferedReader]:
             stream = cast(io.BufferedReader, stack.enter_context(igzip.IGzipFile(fileobj=stream, mode="rb")))
         try:
             yield stream
-        except (EOFError, igzip.BadGzipFile, isal_zlib.IsalError) as error:
+        except (EOFError, igzip.BadGzipFile, igzip_lib.IsalError) as error:  # type: ignore[misc]
             raise InputError(f"{path}: the gzip data is truncated or damaged; fetch the file again") from error
 
 
