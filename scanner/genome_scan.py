@@ -21,12 +21,17 @@ from cisscan.scanner.source import Source
 def describe(
     scan: Scan, source: Source, stretches: Intervals, has_scores: bool, shard: tuple[int, int] | None
 ) -> Header:
-    """The fingerprint goes by content, not by path or date: shards may run on copies of the inputs."""
+    """The fingerprint goes by content: shards may run on copies of the inputs, and on processors that round apart."""
     scan.follow_tracks(source)
     model, lengths = scan.model, dict(zip(source.contigs.names, source.contigs.lengths.tolist(), strict=True))
-    tracks = [(track.entry.name, os.path.getsize(track.entry.path)) for track in source.tracks]
-    data = lengths, source.genome.checksum() if shard else 0, stretches, tracks, source.measure()
-    options = model.file.digest, model.variant, scan.stride, scan.columns, scan.thresholds, scan.choice.top, has_scores
+    tracks = [
+        (track.entry.name, track.entry.assay, os.path.getsize(path), f"{signal.typical:.6g}")
+        for track in source.tracks
+        for path, signal in ((track.entry.path, track.signal), (track.entry.control, track.control))
+        if path and signal
+    ]
+    data = lengths, source.genome.checksum() if shard else 0, source.allowed, stretches, tracks
+    options = model.file.digest, model.variant, scan.stride, scan.columns, scan.choice, has_scores
     bases = (shard_of(stretches, *shard, scan.stride) if shard else stretches).bases
     return Header(
         digest(data, options), scan.card, model.file.path.name, scan.columns, lengths,
