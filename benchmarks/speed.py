@@ -1,7 +1,6 @@
 """Whole-process speed and memory, with nothing cached. Run it on a quiet machine, after papers.py and accuracy.py."""
 
 import sys
-import time
 from functools import cache
 from pathlib import Path
 
@@ -56,13 +55,16 @@ class Table:
         self.row("`tfscan fasta`, 100 records", command("tfscan", "fasta", EXAMPLES / "peaks.fa"), repeats=3)
         self.row("`tfscan --help`", command("tfscan", "--help"), repeats=3)
 
-    def papers(self) -> None:
+    def regcnn(self) -> None:
         bench = self.bench
         regcnn = self.crm(
             bench.dense_tracks(), "--model", bench.work / "regcnn512.onnx", "--region", "chr2L:5000001-6000000"
         )
         self.row("regCNN, full width, 1 Mb", regcnn, 1, loop="regcnn")
         self.row("the same, `--precision fast`", [*regcnn, "--precision", "fast"], 1, loop="regcnn")
+
+    def cacpred(self) -> None:
+        bench = self.bench
         model = bench.work / "cacpred-augmented-CTCF_GM12878.onnx"
         self.row(
             "CacPred, 8 Mb",
@@ -133,17 +135,10 @@ class Table:
             words = [sys.executable, "-c", API_SEQUENCES, self.one_tf, made.fasta(count, 101)]
             self.row(f"`score_sequences`, {count:,} of 101 bp", words, count, "records")
 
-    def training(self) -> None:
-        peaks, model = self.bench.data / "human/tf_peaks/CTCF_GM12878.narrowPeak.gz", f"{self.out}{time.time_ns()}.onnx"
-        self.row(
-            "`tfscan train`, CTCF",
-            command("tfscan", "train", "--genome", self.bench.human, "--peaks", peaks, "-o", model),
-        )
-
 
 def main() -> None:
     table = Table(Bench.from_arguments(__doc__))
-    for part in (table.headline, table.papers, table.scale, table.full, table.interfaces, table.training):
+    for part in (table.headline, table.regcnn, table.cacpred, table.scale, table.full, table.interfaces):
         if table.bench.wants(part.__name__):
             print(f"\n| {part.__name__} | seconds | speed | against the loop | MB |\n| --- | --- | --- | --- | --- |")
             part()
