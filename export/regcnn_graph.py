@@ -25,8 +25,16 @@ def _channels(graph: Graph, network: RegCnn) -> str:
 def _layer(graph: Graph, network: RegCnn, index: int, rows: str, pads: tuple[int, int], coding: Coding | None) -> str:
     layer, activation = network.convolutions[index], network.activations[index]
     assert isinstance(layer, nn.Conv1d) and isinstance(activation, nn.PReLU)
-    padded = graph.encode(graph.op("Pad", rows, [0, pads[0], 0, 0, pads[1], 0]), coding)
-    summed = graph.op("Add", graph.conv_as_product(padded, layer.weight, coding), layer.bias)
+    if pads[0] == pads[1] and not coding:
+        # A long stretch is faster as a true convolution, whose kernels take channels in whole blocks.
+        spare = -layer.in_channels % 16
+        image = graph.op("Unsqueeze", graph.op("Pad", rows, [0, 0, 0, 0, 0, spare]) if spare else rows, [1])
+        weight = nn.functional.pad(layer.weight, (0, 0, 0, spare))
+        image = graph.conv(graph.op("Transpose", image, perm=[0, 3, 1, 2]), weight, layer.bias, pads[0])
+        summed = graph.op("Unsqueeze", graph.to_rows(image, len(weight)), [0])
+    else:
+        padded = graph.encode(graph.op("Pad", rows, [0, pads[0], 0, 0, pads[1], 0]), coding)
+        summed = graph.op("Add", graph.conv_as_product(padded, layer.weight, coding), layer.bias)
     return graph.op("LeakyRelu", summed, alpha=activation.weight.item())
 
 
@@ -73,11 +81,13 @@ def scan_graph(graph: Graph, network: RegCnn, edges: bool = True) -> str:
     if not edges:
         # Rows this near a window's ends depend on bases outside it, and so on where the chunk was cut.
         depth = sum(kernel // 2 for kernel in network.kernels)
-    # Scaled before the sum, which could overflow fp16.
-    scale = 1 / (window if edges else window - 2 * depth)
-    sums = [_sums(graph, graph.op("Mul", graph.op("Squeeze", shared, [0]), scale), depth, window - 2 * depth)]
-    sums += [graph.op("ReduceSum", graph.op("Mul", edge, scale), [1], keepdims=0) for edge in left + right]
-    return _head(graph, network, graph.op("Sum", *sums))
+    count = window if edges else window - 2 * depth
+    # In fp16 the sum could overflow, so the division comes first.
+    early, late = (1 / count, 1.0) if graph.mode == "fp16" else (1.0, 1 / count)
+    shared, *ends = (graph.op("Mul", each, early) if early != 1 else each for each in (shared, *left, *right))
+    sums = [_sums(graph, graph.op("Squeeze", shared, [0]), depth, window - 2 * depth)]
+    sums += [graph.op("ReduceSum", edge, [1], keepdims=0) for edge in ends]
+    return _head(graph, network, graph.op("Mul", graph.op("Sum", *sums), late))
 
 
 def region_graph(graph: Graph, network: RegCnn) -> str:

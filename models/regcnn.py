@@ -71,7 +71,7 @@ class RegCnn(Network):
         super().__init__(settings, rows, targets)
         count, length, width = len(settings["motif_names"]), settings["motif_length"], settings["width"]
         self.motifs = MotifChannels(count, length) if count else None
-        self.geometry = Geometry(settings["window"], length // 2, 1, 256, 256)
+        self.geometry = Geometry(settings["window"], length // 2, 1, 256, 448)
         sizes = [count + rows] + [width] * len(self.kernels)
         self.convolutions = nn.ModuleList(
             nn.Conv1d(inputs, width, kernel) for inputs, kernel in zip(sizes, self.kernels, strict=False)
