@@ -139,9 +139,9 @@ def test_too_little_data_is_refused_with_counts(cli, world, tmp_path):
 
 
 def test_export_refuses_a_graph_that_disagrees(cli, trained, tmp_path, monkeypatch):
-    right = derive.GRAPHS["regcnn"]
+    right, checkpoint = derive.GRAPHS["regcnn"], trained("regcnn").with_suffix(".ckpt")
     monkeypatch.setitem(derive.GRAPHS, "regcnn", derive.Graphs(lambda *given: right.scan(*given, edges=False)))
-    cli("crmscan", "export", trained("regcnn").with_suffix(".ckpt"), "-o", tmp_path / "m.onnx").refused("differs")
+    cli("crmscan", "export", checkpoint, "-o", tmp_path / "m.onnx").refused("differs")
     assert not os.listdir(tmp_path)
 
 
