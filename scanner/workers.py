@@ -44,8 +44,12 @@ class Workers(Generic[State]):
         self._state, self._lock, self._pool = state, threading.Lock(), None
         self._if_killed = if_killed
         if processes:
+            from multiprocessing import resource_tracker
+
             from loky import ProcessPoolExecutor
 
+            # Started with the first worker instead, it would clear the signal mask that `call` sets.
+            resource_tracker.ensure_running()
             # glibc would otherwise hand each large array back to the system, and fault it in again for the next.
             env = {"OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1", "MALLOC_TOP_PAD_": str(32 << 20)}
             self._pool = ProcessPoolExecutor(processes, initializer=_adopt, initargs=(state, os.getpid()), env=env)
@@ -54,10 +58,14 @@ class Workers(Generic[State]):
         if self._pool is None:
             with self._lock:
                 return function(self._state, *arguments)
+        # Workers start at a submission and inherit this mask, so Ctrl-C reaches only the parent, even as they load.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         try:
             result: Result = self._pool.submit(_call, function, *arguments).result()
         except BrokenExecutor:
             raise self._if_killed from None
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         return result
 
     def close(self) -> None:
@@ -72,7 +80,6 @@ _state: Any = None
 def _adopt(state: Any, parent: int) -> None:
     global _state
     _state = state
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     # Whatever goes wrong here reaches the user as the parent's one line.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()

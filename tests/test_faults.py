@@ -6,6 +6,7 @@ import resource
 import shutil
 import signal
 import time
+from contextlib import suppress
 
 import numpy as np
 import onnx
@@ -134,16 +135,22 @@ def test_kills_leave_no_hang_and_no_orphans(spawn, tmp_path, victim):
         tmp_path / "o.bed",
         start_new_session=True,
     )
-    while not (tmp_path / ".o.bed.resume").exists():
+    # Struck as soon as both readers exist, the scan has all its work ahead, and they are still starting.
+    readers = []
+    while len(readers) < 2:
         assert process.poll() is None
-        time.sleep(0.01)
-    children = psutil.Process(process.pid).children()
+        time.sleep(0.005)
+        children = psutil.Process(process.pid).children()
+        with suppress(psutil.NoSuchProcess):
+            readers = [child for child in children if "LokyProcess" in " ".join(child.cmdline())]
+    time.sleep(0.1)
     if victim == "group":
         os.killpg(process.pid, signal.SIGINT)
     else:
-        (process if victim == "parent" else max(children, key=lambda child: child.memory_info().rss)).kill()
+        (process if victim == "parent" else readers[0]).kill()
     err = process.communicate(timeout=60)[1]
     status, words = {"reader": (1, "reader was killed"), "parent": (-9, ""), "group": (130, "interrupted")}[victim]
     assert process.returncode == status and words in err.splitlines()[-1], err
+    assert victim == "parent" or len(err.replace("\n\n", "\n").splitlines()) == 2, err
     alive = psutil.wait_procs(children, 10)[1]
     assert all(child.status() == psutil.STATUS_ZOMBIE for child in alive) and not (tmp_path / "o.bed").exists()
