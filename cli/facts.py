@@ -7,6 +7,7 @@ import numpy as np
 
 from cisscan.cli.boundary import STARTED
 from cisscan.scanner.calls import NO_CALLS
+from cisscan.scanner.card import STRIDE
 from cisscan.scanner.contigs import locate
 from cisscan.scanner.intervals import Intervals
 from cisscan.scanner.outputs import Tally
@@ -105,7 +106,7 @@ class GenomeFacts(ScoreFacts):
 
     def _view(self, start: int, end: int, column: int) -> Facts:
         """Scores around a call, and the tracks that stand highest in it."""
-        source, step = self._source, 32 * (1 + (end - start) // 4000)
+        source, step = self._source, STRIDE * (1 + (end - start) // 4000)
         half = (max(end - start, 8 * self.scan.model.card.geometry.footprint) // step + 1) * step
         around = Intervals.of((start + end) // 2, (start + end) // 2).widened(half)
         scores = self.scan.score(source, np.arange(around.starts[0], around.ends[0], step) + step // 2)[:, column]

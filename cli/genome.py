@@ -60,7 +60,7 @@ def command(task: Task) -> click.Command:
             [*outputs.paths(names), report, igv], opening.input_files(model, manifest, tracks, outputs.genes, *regions)
         )
         with opening.open_source(model, manifest, given["threads"]) as source:
-            stretches, tally = source.select(regions), Tally()
+            stretches, tally, scan = source.select(regions), Tally(), scan.fitted_to(source)
             header = describe(scan, source, stretches, bool(outputs.signals(names) or report), given["shard"])
             page = GenomeFacts(scan, source, stretches, tally) if report else None
             scan_to_files(header, scan, source, stretches, outputs, tally)

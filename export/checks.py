@@ -6,12 +6,10 @@ import numpy as np
 import torch
 
 from cisscan.models.network import Network, one_hot
-from cisscan.scanner.card import Card
+from cisscan.scanner.card import STRIDE, Card
 from cisscan.scanner.runtime import Runner, open_session
 from cisscan.scanner.significance import sigmoid
 from cisscan.scanner.workers import ordered_map, usable_cores
-
-STRIDE = 32
 
 
 @dataclass(frozen=True)

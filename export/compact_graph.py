@@ -1,8 +1,9 @@
 """The compact network's scan graph. Its convolutions are unpadded, so sharing them over a chunk changes nothing."""
 
 import torch
+from torch.nn import functional as F
 
-from cisscan.export.graph import Graph
+from cisscan.export.graph import CHANNEL_BLOCK, Graph
 from cisscan.models.compact import BIN, Compact, MirroredConv
 
 
@@ -15,14 +16,9 @@ def scan_graph(graph: Graph, network: Compact) -> str:
     state = graph.conv(hits, *network.mix.tied())
     if network.tracks:
         weight, bias = (torch.cat([each, each.flip(0)]) for each in (network.tracks.weight, network.tracks.bias))
-        signal = graph.reshape(graph.tracks(), 1, weight.shape[1], 1, -1)
-        # Blocked kernels take channels in whole blocks.
-        spare = -weight.shape[1] % 16
-        signal, weight = (
-            graph.op("Pad", signal, [0, 0, 0, 0, 0, spare, 0, 0]),
-            torch.nn.functional.pad(weight, (0, spare)),
-        )
-        state = graph.op("Add", state, graph.conv(signal, weight[:, :, None], bias))
+        spare = -weight.shape[1] % CHANNEL_BLOCK
+        signal = graph.op("Pad", graph.reshape(graph.tracks(), 1, weight.shape[1], 1, -1), [0, 0, 0, 0, 0, spare, 0, 0])
+        state = graph.op("Add", state, graph.conv(signal, F.pad(weight, (0, spare))[:, :, None], bias))
     state = graph.op("Relu", state)
     for layer in network.trunk:
         assert isinstance(layer, MirroredConv)

@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor
+from torch.nn import functional as F
 
 from cisscan.models.network import CORNERS
 from cisscan.scanner.card import Card
@@ -17,6 +18,8 @@ to fp16's precision: a CPU runs an fp16 graph mostly in float32, which would hid
 
 OPSET = 18
 END = 1 << 62
+CHANNEL_BLOCK = 16
+"""The fast convolution kernels take channels in whole blocks."""
 WEIGHT_LEVELS = 63
 """Seven bits: without VNNI, a CPU adds pairs of byte products in 16 bits, which eight-bit weights would overflow."""
 
@@ -30,6 +33,12 @@ class Coding(NamedTuple):
     """Channels differ widely in range. Each is stretched part of the way to the widest, and its weights shrunk."""
     step: float
     zero: str
+
+    def weights(self, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Weights [places, channels, outputs] as whole numbers, and what one unit of each output's sum is worth."""
+        shrunk = weight / self.stretch[:, None]
+        steps = np.maximum(np.abs(shrunk).max((0, 1)), 1e-12) / WEIGHT_LEVELS
+        return np.rint(shrunk / steps), steps * self.step
 
 
 def array(tensor: Tensor | None) -> np.ndarray:
@@ -105,14 +114,17 @@ class Graph:
     def linear(self, values: str, weight: Tensor, bias: Tensor | None) -> str:
         return self.op("Add", self.op("MatMul", values, weight.T), bias)
 
-    def coding(self, values: str, channel_axis: int) -> Coding | None:
-        """In `int8`, how to quantize a tensor, from the range that `ranges` found it to have on training data."""
+    def _limits(self, values: str, channel_axis: int) -> np.ndarray | None:
+        """In `int8`, each channel's least and greatest value [2, channels], as `ranges` found them on training data."""
         if self.mode == "ranges":
             ends = [self.op(kind, values, range(channel_axis), keepdims=1) for kind in ("ReduceMin", "ReduceMax")]
             self.range_outputs.append(self.reshape(self.op("Concat", *ends, axis=0), 2, -1))
-        if self.mode != "int8":
+        return next(self._ranges) if self.mode == "int8" else None
+
+    def coding(self, values: str, channel_axis: int) -> Coding | None:
+        """In `int8`, how to quantize a tensor."""
+        if (limits := self._limits(values, channel_axis)) is None:
             return None
-        limits = next(self._ranges)
         widths = np.maximum(np.abs(limits).max(0), 1e-12)
         stretch = np.sqrt(widths.max() / widths).clip(1, 16)
         low, high = min((limits[0] * stretch).min(), 0), max((limits[1] * stretch).max(), 1e-9)
@@ -129,10 +141,33 @@ class Graph:
         """Values [..., places * channels] times weights [places, channels, outputs]."""
         if not coding:
             return self.op("MatMul", encoded, weight.flatten(0, 1))
-        matrix = (array(weight) / coding.stretch[:, None]).reshape(-1, weight.shape[2])
-        steps = np.maximum(np.abs(matrix).max(0), 1e-12) / WEIGHT_LEVELS
-        sums = self.op("MatMulInteger", encoded, self.constant(np.rint(matrix / steps), np.int8), coding.zero)
-        return self.op("Mul", self.op("Cast", sums, to=TensorProto.FLOAT), steps * coding.step)
+        levels, steps = coding.weights(array(weight))
+        sums = self.op("MatMulInteger", encoded, self.constant(levels.reshape(-1, len(steps)), np.int8), coding.zero)
+        return self.op("Mul", self.op("Cast", sums, to=TensorProto.FLOAT), steps)
+
+    def conv_rows(self, rows: str, weight: Tensor, bias: Tensor | None, coding: Coding | None) -> str:
+        """A zero-padded convolution of one long stretch [1, length, channels], faster than as a product."""
+        outputs, channels, taps = weight.shape
+        spare = -channels % CHANNEL_BLOCK
+        rows = self.encode(rows, coding)
+        rows = self.op("Unsqueeze", self.op("Pad", rows, [0, 0, 0, 0, 0, spare]) if spare else rows, [1])
+        image = self.op("Transpose", rows, perm=[0, 3, 1, 2])
+        if not coding:
+            sums = self.to_rows(self.conv(image, F.pad(weight, (0, 0, 0, spare)), bias, taps // 2), outputs)
+            self._limits(sums, 1)
+            return self.op("Unsqueeze", sums, [0])
+        # The sums leave as bytes too. Scales and biases give each channel the whole byte for its own range.
+        low, high = next(self._ranges)
+        levels, steps = coding.weights(array(weight).T)
+        gaps, one = np.maximum((high - low) / 255, steps), self.constant(1, np.float32)
+        kernel = self.constant(np.pad(levels.T, ((0, 0), (0, spare), (0, 0)))[:, :, None], np.int8)
+        image = self.op(
+            "QLinearConv", image, one, coding.zero, kernel, steps / gaps, self.constant(np.zeros(outputs), np.int8),
+            one, self.constant(0, np.uint8), self.constant(np.rint((array(bias) - low) / steps), np.int32),
+            pads=[0, taps // 2, 0, taps // 2],
+        )  # fmt: skip
+        sums = self.op("Cast", self.op("Unsqueeze", self.to_rows(image, outputs), [0]), to=TensorProto.FLOAT)
+        return self.op("Add", self.op("Mul", sums, gaps), low)
 
     def conv_as_product(self, encoded: str, weight: Tensor, coding: Coding | None) -> str:
         """An unpadded convolution of [..., length, channels]."""

@@ -25,13 +25,8 @@ def _channels(graph: Graph, network: RegCnn) -> str:
 def _layer(graph: Graph, network: RegCnn, index: int, rows: str, pads: tuple[int, int], coding: Coding | None) -> str:
     layer, activation = network.convolutions[index], network.activations[index]
     assert isinstance(layer, nn.Conv1d) and isinstance(activation, nn.PReLU)
-    if pads[0] == pads[1] and not coding:
-        # A long stretch is faster as a true convolution, whose kernels take channels in whole blocks.
-        spare = -layer.in_channels % 16
-        image = graph.op("Unsqueeze", graph.op("Pad", rows, [0, 0, 0, 0, 0, spare]) if spare else rows, [1])
-        weight = nn.functional.pad(layer.weight, (0, 0, 0, spare))
-        image = graph.conv(graph.op("Transpose", image, perm=[0, 3, 1, 2]), weight, layer.bias, pads[0])
-        summed = graph.op("Unsqueeze", graph.to_rows(image, len(weight)), [0])
+    if pads[0] == pads[1]:
+        summed = graph.conv_rows(rows, layer.weight, layer.bias, coding)
     else:
         padded = graph.encode(graph.op("Pad", rows, [0, pads[0], 0, 0, pads[1], 0]), coding)
         summed = graph.op("Add", graph.conv_as_product(padded, layer.weight, coding), layer.bias)

@@ -12,7 +12,7 @@ from cisscan.export.checks import Probes
 from cisscan.export.derive import GRAPHS, derive
 from cisscan.models.checkpoint import Checkpoint, pack_weights
 from cisscan.scanner.atomic import atomic
-from cisscan.scanner.card import Card
+from cisscan.scanner.card import STRIDE, Card
 from cisscan.scanner.errors import InputError
 from cisscan.scanner.inputs import StrPath
 from cisscan.scanner.modelfile import PREFIX
@@ -32,7 +32,7 @@ def export(checkpoint: Checkpoint, path: StrPath) -> Card:
         for part in ("training", "held_out")
     )
     scan = derive(graphs.scan, network, card)
-    errors = {"exact": held_out[::8].window_error(scan, network, 7 * 32 + card.geometry.bin)}
+    errors = {"exact": held_out[::8].window_error(scan, network, 7 * STRIDE + card.geometry.bin)}
     parts = {"weights": pack_weights(network)}
     if graphs.region:
         parts["region"] = derive(graphs.region, network, card)

@@ -17,6 +17,9 @@ from cisscan.scanner.fasta import UNKNOWN, reverse_complement
 from cisscan.scanner.intervals import Intervals
 from cisscan.scanner.tracks import Rows
 
+KEPT_MIDDLE = (16, 200)
+"""The least and most bases, on each side of its middle, that a grafted example keeps."""
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -68,13 +71,25 @@ class Feeder:
         bases, tracks = self.store.read_bases(starts, geometry.span), self.tracks(starts, geometry.span, rng)
         labels, weights = label(self.truths, examples.middles)
         if rng and recipe.augment:
-            self._damage(bases, rng)
+            if recipe.graft_share:
+                self._graft(bases, labels, rng)
+            self._mutate(bases, rng)
+            self._mask(bases, rng)
             flipped = rng.random(len(bases)) < 0.5
             bases[flipped] = reverse_complement(bases[flipped])
             tracks = torch.where(torch.from_numpy(flipped)[:, None, None], tracks.flip(1), tracks)
         device = next(network.parameters()).device
         logits = network(torch.from_numpy(bases).to(device), tracks.to(device))
         return Outcome(logits, torch.from_numpy(labels).to(device), torch.from_numpy(weights).to(device))
+
+    def stretches(
+        self, network: Network, starts: np.ndarray, length: int, rng: np.random.Generator | None = None
+    ) -> Tensor:
+        """Logits [stretches, windows, targets] of all the windows, a bin apart, in stretches of one length."""
+        bases, device = self.store.read_bases(starts, length), next(network.parameters()).device
+        if rng and self.recipe.augment:
+            self._mutate(bases, rng)
+        return network.slide(torch.from_numpy(bases).to(device), self.tracks(starts, length, rng).to(device))
 
     def regions(self, network: Network, examples: Intervals, rng: np.random.Generator | None = None) -> Outcome:
         device = next(network.parameters()).device
@@ -105,11 +120,24 @@ class Feeder:
             present = present * torch.from_numpy(kept)
         return by_assay(values, present, self._assays)
 
-    def _damage(self, bases: np.ndarray, rng: np.random.Generator) -> None:
-        count, length = bases.shape
+    def _graft(self, bases: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> None:
+        donors, middle = bases.copy(), bases.shape[1] // 2
+        alike = (labels[:, None] == labels).all(2)
+        partners = (rng.random((2, *alike.shape)) * alike).argmax(2)
+        lefts, rights = rng.integers(*KEPT_MIDDLE, (2, len(bases)))
+        for row in np.flatnonzero(rng.random(len(bases)) < self.recipe.graft_share):
+            for partner, flank in zip(
+                partners[:, row], (slice(middle - lefts[row]), slice(middle + rights[row], None)), strict=True
+            ):
+                bases[row, flank] = donors[partner, flank]
+
+    def _mutate(self, bases: np.ndarray, rng: np.random.Generator) -> None:
         mutated = rng.integers(bases.size, size=round(bases.size * self.recipe.mutation))
         mutated = mutated[bases.flat[mutated] != UNKNOWN]
         bases.flat[mutated] = rng.integers(4, size=len(mutated))
+
+    def _mask(self, bases: np.ndarray, rng: np.random.Generator) -> None:
+        count, length = bases.shape
         for row in np.flatnonzero(rng.random(count) < self.recipe.mask_share):
             left, right = np.geomspace(12, length, 64).astype(int)[rng.integers(64, size=2)]
             bases[row, : max(length // 2 - left, 0)] = bases[row, length // 2 + right :] = UNKNOWN

@@ -10,8 +10,9 @@ from sklearn.linear_model import LogisticRegression
 from cisscan.models.datasets import Part, RecordPart
 from cisscan.models.labels import Truth, label
 from cisscan.models.metrics import Ranking
+from cisscan.scanner.background import gc_around
 from cisscan.scanner.calls import Windows
-from cisscan.scanner.card import Background, Target
+from cisscan.scanner.card import STRIDE, Background, Target
 from cisscan.scanner.intervals import Intervals
 from cisscan.scanner.model import Model
 from cisscan.scanner.scan import Scan
@@ -20,11 +21,12 @@ from cisscan.scanner.significance import logit, sigmoid
 from cisscan.scanner.source import Source
 from cisscan.scanner.windows import tile
 
-STRIDE = 32
 STRETCH = 8192
 NEAR = 256
 MAX_FPR = 0.05
 """Where a fifth of the genome is known CRMs, the best F1 would call a third of the rest."""
+GC_CLASSES = (0.1, 0.25, 0.45, 0.65, 0.8, 0.9, 0.97)
+"""The quantiles that divide the background. They are closer at the top, where CpG islands lie."""
 RECORD_FPR = 0.002
 """Records do not say how rare sites are in a genome, so their default threshold goes by the background alone."""
 
@@ -36,12 +38,13 @@ class Sample:
     middles: np.ndarray
     scores: np.ndarray
     shares: np.ndarray
+    gc: np.ndarray
     is_genome: bool
 
 
 def sample_held_out(model: Model, source: Source | None, part: Part, bases: int) -> Sample:
     """Scan the held-out part. If it is larger than `bases`, sample its positives and its background apart."""
-    scan = Scan(model, STRIDE)
+    scan = Scan(model)
     if isinstance(part, RecordPart):
         return _sample_records(scan, part, bases)
     assert source
@@ -56,7 +59,8 @@ def sample_held_out(model: Model, source: Source | None, part: Part, bases: int)
         scores.append(values)
         shares.append(bins.lengths / STRIDE * stratum.bases / max(stretches.bases, 1))
     order = np.argsort(np.concatenate(middles))
-    return Sample(np.concatenate(middles)[order], np.concatenate(scores)[order], np.concatenate(shares)[order], True)
+    places, values, weights = (np.concatenate(each)[order] for each in (middles, scores, shares))
+    return Sample(places, values, weights, gc_around(source.genome, places, model.card.geometry.window), True)
 
 
 def _sample_records(scan: Scan, part: RecordPart, bases: int) -> Sample:
@@ -68,7 +72,8 @@ def _sample_records(scan: Scan, part: RecordPart, bases: int) -> Sample:
     background = tile(inner.spread(max(bases // STRETCH, 1), STRETCH), STRIDE)[0].middles
     middles = np.r_[part.sites.starts, background]
     shares = np.r_[np.ones(len(part.sites)), np.full(len(background), len(negatives) / len(background))]
-    return Sample(middles, scan.score(WithoutTracks(records, scan.model.card), middles), shares, is_genome=False)
+    scores = scan.score(WithoutTracks(records, scan.model.card), middles)
+    return Sample(middles, scores, shares, gc_around(records, middles, scan.model.card.geometry.window), False)
 
 
 def calibrate(sample: Sample, truths: Sequence[Truth], footprint: int) -> tuple[Target, ...]:
@@ -96,22 +101,35 @@ def _target(sample: Sample, column: int, truth: Truth, footprint: int) -> Target
     held_out = figures | {"fpr": 1 - figures["specificity"], "chance": true[-1] / (true[-1] + false[-1])}
     if sample.is_genome:
         held_out |= _judge_calls(sample, scores, threshold, truth, footprint)
-    background = _background(scores[known][~labels], shares[~labels])
+    background = _background(scores[known][~labels], shares[~labels], sample.gc[known][~labels])
     if background and sample.is_genome:
-        overall = [sample.shares @ (scores >= np.float32(point)) / sample.shares.sum() for point in background.scores]
-        background = structs.replace(background, overall=tuple(float(f"{share:.4g}") for share in overall))
+        background = structs.replace(background, overall=_tails(scores, sample.shares, background.scores))
     rounded = {name: float(f"{value:.4g}") for name, value in held_out.items()}
     return Target(truth.name, slope, offset, threshold, background, rounded, ranking.curves(shares))
 
 
-def _background(scores: np.ndarray, shares: np.ndarray) -> Background | None:
+def _tails(scores: np.ndarray, shares: np.ndarray, points: Sequence[float]) -> tuple[float, ...]:
+    """The share of windows that score at least each of the ascending points."""
+    reached = np.searchsorted(np.array(points, np.float32), scores.astype(np.float32), "right")
+    tails = np.cumsum(np.bincount(reached, shares, len(points) + 1)[:0:-1])[::-1] / shares.sum()
+    return tuple(float(f"{tail:.4g}") for tail in tails)
+
+
+def _background(scores: np.ndarray, shares: np.ndarray, gc: np.ndarray) -> Background | None:
     """Four points for each halving of the tail."""
     order = np.argsort(-scores, kind="stable")
     tails = (np.cumsum(shares[order]) + np.median(shares)) / (shares.sum() + np.median(shares))
     ranks = np.unique(np.geomspace(1, len(scores), 4 * len(scores).bit_length()).round().astype(int))[::-1] - 1
     points, first = np.unique(scores[order][ranks].astype(np.float32), return_index=True)
+    if len(points) < 2:
+        return None
     kept = tuple(min(float(f"{tail:.4g}"), 1.0) for tail in tails[ranks][first])
-    return Background(tuple(float(str(point)) for point in points), kept) if len(points) > 1 else None
+    table = tuple(float(str(point)) for point in points)
+    edges = np.unique(np.quantile(gc, GC_CLASSES, method="lower"))
+    edges = edges[edges < gc.max()]
+    classes = np.searchsorted(edges, gc)
+    by_gc = tuple(_tails(scores[classes == each], shares[classes == each], table) for each in range(len(edges) + 1))
+    return Background(table, kept, gc_edges=tuple(edges.tolist()), gc_tails=by_gc)
 
 
 def _judge_calls(

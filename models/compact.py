@@ -97,13 +97,14 @@ class Compact(Network):
         recipe = Recipe(
             epochs=24, batch_size=64, learning_rate=3e-3, optimizer="adam", schedule="cosine", dropout=0.0, folds=10,
             weight_decay=0.4, averaging=0.1, least_positives=1800, most_positives=4000, fresh_negatives=True,
-            negative_ratio=2, matched_share=0.25, mask_share=0.15, mutation=0.07, calibration_bases=16_000_000,
+            negative_ratio=2, matched_share=0.25, hard_share=0.4, graft_share=0.5, mask_share=0.15, mutation=0.07,
+            calibration_bases=16_000_000,
         )  # fmt: skip
         if task == "crm":
             settings |= {"motifs": 64, "motif_length": 9, "pools": [8, 32], "best_pool": 32, "footprint": 256}
             return settings, replace(
                 recipe, epochs=12, learning_rate=6e-3, weight_decay=0.2, least_positives=4000, most_positives=6000,
-                negative_ratio=1, mask_share=0.03, mutation=0.0,
+                negative_ratio=1, hard_share=0.0, graft_share=0.0, mask_share=0.03, mutation=0.0,
             )  # fmt: skip
         if targets > 1:
             # The targets share the filters, and serve as each other's negatives.

@@ -2,14 +2,14 @@
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
 from cisscan.models import negatives, splits
-from cisscan.models.labels import Truth
+from cisscan.models.labels import Truth, label
 from cisscan.models.network import Recipe
 from cisscan.models.store import Store
 from cisscan.scanner.card import Geometry, Task
@@ -34,9 +34,11 @@ class Part(Protocol):
     truths: Sequence[Truth]
     region: Intervals
     sites: Intervals
+    room: Intervals
+    """Where in a genome the middle of a negative may lie. Records have no such room."""
 
-    def draw(self, rng: np.random.Generator) -> Intervals:
-        """One epoch's examples, positive and negative, in random order."""
+    def draw(self, rng: np.random.Generator, hard: np.ndarray) -> Intervals:
+        """One epoch's examples in random order. Some of the negatives are centred on the `hard` positions."""
 
     def sample(self, rng: np.random.Generator) -> Intervals:
         """A fixed set of examples to measure by: every positive once, and negatives."""
@@ -82,7 +84,6 @@ class GenomePart:
     region: Intervals
     sites: Intervals
     room: Intervals
-    """Where the middle of a negative may lie."""
 
     @cached_property
     def _fixed(self) -> Intervals:
@@ -92,6 +93,13 @@ class GenomePart:
     def _pool(self) -> tuple[np.ndarray, np.ndarray]:
         middles = negatives.uniform(self.room, 100_000, np.random.default_rng(self.data.seed))
         return middles, self.store.gc(middles, self.data.geometry.window)
+
+    @cached_property
+    def _rarity(self) -> np.ndarray:
+        """Each site's weight, by its rarest target: with a hundredth of the sites, one gets a tenth of the draws."""
+        bound = label(self.truths, self.sites.middles)[0]
+        rarity: np.ndarray = (bound / np.sqrt(bound.sum(0, dtype=float).clip(1))).max(1)
+        return rarity
 
     def _negatives(self, positives: Intervals, rng: np.random.Generator, matched_share: float) -> Intervals:
         if self.data.task == "crm":
@@ -103,19 +111,21 @@ class GenomePart:
         chosen = pool[negatives.gc_matched(self.store.gc(matched, self.data.geometry.window), offered, rng)]
         return _around(np.r_[chosen, negatives.uniform(self.room, len(positives) - len(matched), rng)])
 
-    def draw(self, rng: np.random.Generator) -> Intervals:
+    def draw(self, rng: np.random.Generator, hard: np.ndarray) -> Intervals:
         recipe = self.data.recipe
         count = recipe.positives(len(self.sites))
         if not recipe.fresh_negatives:
             return _mixed(rng, *(each[_cycle(len(each), count, rng)] for each in (self.sites, self._fixed)))
         # The active part of a long CRM is unknown, so a window from it is a less certain example.
-        chances = np.minimum(self.data.geometry.window / self.sites.lengths, 1)
-        if chances.min() == 1:
+        chances = np.minimum(self.data.geometry.window / self.sites.lengths, 1) * self._rarity
+        if chances.min() == chances.max():
             positives = self.sites[_cycle(len(chances), count, rng)]
         else:
             positives = self.sites[rng.choice(len(chances), count, p=chances / chances.sum())]
-        like = positives[np.arange(round(count * recipe.negative_ratio)) % count]
-        return _mixed(rng, positives, self._negatives(like, rng, recipe.matched_share))
+        wanted = round(count * recipe.negative_ratio)
+        hard = rng.permutation(hard)[: round(wanted * recipe.hard_share)]
+        like = positives[np.arange(wanted - len(hard)) % count]
+        return _mixed(rng, positives, _around(hard), self._negatives(like, rng, recipe.matched_share))
 
     def sample(self, rng: np.random.Generator) -> Intervals:
         sites = self.sites[rng.permutation(len(self.sites))[:4000]]
@@ -193,8 +203,9 @@ class RecordPart:
     region: Intervals
     sites: Intervals
     others: Intervals
+    room: Intervals = field(default_factory=Intervals.of)
 
-    def draw(self, rng: np.random.Generator) -> Intervals:
+    def draw(self, rng: np.random.Generator, hard: np.ndarray) -> Intervals:
         recipe = self.data.recipe
         if recipe.fresh_negatives:
             self.data.renew(self.region, self.others, rng)

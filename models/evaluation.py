@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from cisscan.models import negatives
-from cisscan.models.labels import Truth
+from cisscan.models.labels import SUMMIT_REACH, Truth
 from cisscan.models.metrics import Ranking
+from cisscan.scanner.background import gc_around
 from cisscan.scanner.bed import Bed
 from cisscan.scanner.calls import NO_CALLS, merge
 from cisscan.scanner.card import Target
 from cisscan.scanner.errors import InputError
-from cisscan.scanner.fasta import gc_share, read_records
+from cisscan.scanner.fasta import read_records
 from cisscan.scanner.intervals import Intervals
 from cisscan.scanner.regions import score_regions
 from cisscan.scanner.scan import Scan
@@ -104,14 +105,9 @@ def on_peaks(scan: Scan, source: Source, truth: Truth, region: Intervals) -> Tri
     if not len(summits) or not room.bases:
         raise InputError(f"the region holds {len(summits)} peaks and {room.bases:,} bases for negatives; widen it")
 
-    def gc(middles: np.ndarray) -> np.ndarray:
-        starts = np.array_split(middles - window // 2, len(middles) // 4096 + 1)
-        return np.concatenate(
-            [gc_share(source.genome.read(Intervals(each, each + window)).reshape(-1, window)) for each in starts]
-        )
-
     pool = negatives.uniform(room, min(50 * len(summits), 200_000), rng)
-    middles = np.r_[summits, pool[negatives.gc_matched(gc(summits), gc(pool), rng)]]
+    wanted, offered = (gc_around(source.genome, each, window) for each in (summits, pool))
+    middles = np.r_[summits, pool[negatives.gc_matched(wanted, offered, rng)]]
     source.measure()
     parts = ordered_map(
         lambda part: scan.score(source, part), np.array_split(middles, len(middles) // 256 + 1), source.threads
@@ -135,8 +131,7 @@ def label_bins(
 
 def on_scan(scan: Scan, source: Source, truth: Truth, sites: Intervals, region: Intervals) -> Trial:
     """Every bin of the contigs that have sites, by its best window."""
-    scan.follow_tracks(source)
-    is_tf = scan.model.card.task == "tf"
+    scan, is_tf = scan.fitted_to(source), scan.model.card.task == "tf"
     region = region.within(Intervals.join(truth.negative, sites).widened(MARGIN).merged())
     bins, labels, kept = label_bins(truth, sites, region, is_tf)
     scores, found, passed, background = np.zeros(len(bins), np.float32), [NO_CALLS], 0, 0
@@ -155,11 +150,11 @@ def on_scan(scan: Scan, source: Source, truth: Truth, sites: Intervals, region: 
         "calls": len(calls),
         "calls_per_mb": len(calls) / max(region.bases, 1) * 1e6,
         "call_precision": float(hits.sum() / max(len(calls), 1)),
-        "site_recall": float(known.widened(32 * is_tf).overlaps(spans).sum() / max(len(known), 1)),
+        "site_recall": float(known.widened(SUMMIT_REACH * is_tf).overlaps(spans).sum() / max(len(known), 1)),
         "window_fpr": passed / max(background, 1),
     }
     if is_tf and hits.any():
-        _, call, site = spans.widened(33).cut_by(truth.sites)
+        _, call, site = spans.widened(SUMMIT_REACH + 1).cut_by(truth.sites)
         distances = np.full(len(calls), np.inf)
         np.minimum.at(distances, call, np.abs(truth.sites.starts[site] - calls["summit"][call]))
         facts["median_summit_distance"] = float(np.median(distances[hits]))

@@ -14,13 +14,12 @@ from torch import Tensor
 
 from cisscan.models.batches import by_assay
 from cisscan.models.network import Network, one_hot
-from cisscan.scanner.card import Card
+from cisscan.scanner.card import STRIDE, Card
 from cisscan.scanner.errors import InputError
 from cisscan.scanner.intervals import Intervals
 from cisscan.scanner.source import Source
 from cisscan.scanner.windows import tile
 
-STRIDE = 32
 MAX_LENGTH = 20_000
 
 

@@ -4,6 +4,7 @@ import hashlib
 import logging
 import os
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, replace
 from itertools import product
@@ -19,11 +20,13 @@ from cisscan.models.architectures import build
 from cisscan.models.batches import Feeder
 from cisscan.models.checkpoint import Checkpoint
 from cisscan.models.datasets import Dataset, GenomeData, Part, RecordData
+from cisscan.models.distillation import Tutor, student_recipe
 from cisscan.models.labels import Truth
 from cisscan.models.network import Network, Recipe
 from cisscan.models.request import Request
 from cisscan.models.training import Progress, fit
 from cisscan.scanner.bed import Bed, read_bed
+from cisscan.scanner.card import STRIDE
 from cisscan.scanner.errors import InputError
 from cisscan.scanner.fasta import read_records
 from cisscan.scanner.genes import read_genes
@@ -85,33 +88,42 @@ class Job(ExitStack):
             geometry=card.geometry, recipe=self.recipe, split=request.split, genes=genes, seed=request.seed,
         )  # fmt: skip
 
-    def _fresh(self, recipe: Recipe, training: Part) -> Network:
-        torch.manual_seed(self.request.seed)
+    def _fresh(self, recipe: Recipe, training: Part, seed: int) -> Network:
+        torch.manual_seed(seed)
         network = build(self.card, recipe.dropout)
         if self.plan.parent:
             blueprint.inherit(network, self.card, self.plan.parent)
         else:
             span, truths = self.card.geometry.span, training.truths
-            examples = training.sample(np.random.default_rng(self.request.seed)).middles
+            examples = training.sample(np.random.default_rng(seed)).middles
             groups = [examples[truth.positive.index_of(examples) >= 0] for truth in truths]
             groups.append(np.setdiff1d(examples, np.concatenate(groups)))
             *positives, negatives = (training.store.read_bases(middles - span // 2, span) for middles in groups)
             network.prepare(positives, negatives, self.plan.motifs)
         return network.to(self.device)
 
+    def _fit(
+        self, recipe: Recipe, parts: tuple[Part, Part], progress: Progress, after_epoch: Callable[[Progress], None]
+    ) -> None:
+        """Train the recipe's teachers, if it has any, and then the network that is kept."""
+        feeder, seed = self.feeder.using(recipe), self.request.seed
+        for own in np.random.default_rng(seed).integers(1 << 32, size=recipe.teachers)[len(progress.teachers) :]:
+            fit(self._fresh(recipe, parts[0], int(own)), feeder, parts, int(own), progress, after_epoch)
+            progress.keep_as_teacher()
+        if not recipe.teachers:
+            return fit(self._fresh(recipe, parts[0], seed), feeder, parts, seed, progress, after_epoch)
+        teachers = [build(self.card, recipe.dropout).to(self.device) for _ in progress.teachers]
+        for teacher, weights in zip(teachers, progress.teachers, strict=True):
+            teacher.load_state_dict(weights)
+        feeder = feeder.using(student_recipe(recipe))
+        return fit(teachers[0], feeder, parts, seed, progress, after_epoch, Tutor(teachers, feeder, parts[0]))
+
     def cross_validate(self, recipe: Recipe, folds: int) -> list[dict[str, float]]:
         """Each fold's best held-out figures. The folds divide the training part, and never see the held-out one."""
         figures = []
         for fold in range(folds):
             parts, progress = self.data.parts(fold, folds, self.parts[0]), Progress()
-            fit(
-                self._fresh(recipe, parts[0]),
-                self.feeder.using(recipe),
-                parts,
-                self.request.seed,
-                progress,
-                lambda _: None,
-            )
+            self._fit(recipe, parts, progress, lambda _: None)
             figures.append(max(progress.history, key=lambda epoch: epoch["auroc"]))
             log.info(
                 "fold %d of %d: auROC %.4f, auPRC %.4f", fold + 1, folds, figures[-1]["auroc"], figures[-1]["auprc"]
@@ -152,7 +164,7 @@ class Job(ExitStack):
         middles = np.r_[
             rng.choice(part.sites.middles, PROBES // 2), rng.choice(examples[len(examples) // 2 :], PROBES // 2)
         ]
-        length = geometry.span + 32 * (PROBE_WINDOWS - 1)
+        length = geometry.span + STRIDE * (PROBE_WINDOWS - 1)
         starts = middles - length // 2
         if self.source:
             reads = [self.source.read(Intervals.of(start, start + length)) for start in starts]
@@ -185,15 +197,15 @@ class Job(ExitStack):
         )
 
         def keep(progress: Progress) -> None:
-            last = progress.history[-1]
+            last, done = progress.history[-1], len(progress.teachers)
+            whose = f"teacher {done + 1} of {recipe.teachers}, " if done < recipe.teachers else ""
             log.info(
-                "epoch %d of %d: loss %.4f, held-out auROC %.4f, auPRC %.4f",
-                last["epoch"], recipe.epochs, last["loss"], last["auroc"], last["auprc"],
+                "%sepoch %d of %d: loss %.4f, held-out auROC %.4f, auPRC %.4f",
+                whose, last["epoch"], recipe.epochs, last["loss"], last["auroc"], last["auprc"],
             )  # fmt: skip
             checkpoint.save(path)
 
-        network = self._fresh(recipe, self.parts[0])
-        fit(network, self.feeder.using(recipe), self.parts, self.request.seed, checkpoint.progress, keep)
+        self._fit(recipe, self.parts, checkpoint.progress, keep)
         about = structs.replace(about, history=tuple(checkpoint.progress.history))
         checkpoint.card = structs.replace(checkpoint.card, training=about, targets=self.card.targets)
         return checkpoint

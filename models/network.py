@@ -39,12 +39,18 @@ class Recipe:
     negative_ratio: float = 1.0
     matched_share: float = 1.0
     """The share of TF negatives that are matched to the positives in GC content."""
+    hard_share: float = 0.0
+    """The share of negatives that are hard ones, from a scan made a third of the way through training."""
+    graft_share: float = 0.0
+    """The share of examples that take the flanks of others with the same labels, so that no flank is remembered."""
     mask_share: float = 0.0
     """The share of examples whose flanks become N, as at a gap or the end of a short record."""
     mutation: float = 0.0
     """The share of bases that are drawn afresh, which keeps a network from learning its examples by heart."""
     whole_share: float = 0.0
     """The share of batches that show whole regions, not fixed windows."""
+    teachers: int = 0
+    """So many networks are trained first, and the one that is kept learns their mean."""
     calibration_bases: int = 1_000_000
 
     def positives(self, available: int) -> int:

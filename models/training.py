@@ -14,10 +14,15 @@ from tqdm import tqdm
 
 from cisscan.models.batches import Feeder, Outcome
 from cisscan.models.datasets import Part
+from cisscan.models.distillation import Tutor
 from cisscan.models.metrics import Ranking
+from cisscan.models.mining import mine
 from cisscan.models.network import Network, Recipe
 from cisscan.scanner.errors import InputError
 from cisscan.scanner.intervals import Intervals
+
+NOISE = 0.05
+"""A held-out auPRC is this uncertain. Averaged weights improve as they settle, so within it the later epoch wins."""
 
 
 @dataclass
@@ -29,6 +34,13 @@ class Progress:
     current: dict[str, Tensor] = field(default_factory=dict)
     average: dict[str, Tensor] = field(default_factory=dict)
     optimizer: dict[str, Any] = field(default_factory=dict)
+    hard: Tensor = field(default_factory=lambda: torch.zeros(0, dtype=torch.int64))
+    """The middles of the hard negatives, once they are mined."""
+    teachers: list[dict[str, Tensor]] = field(default_factory=list)
+    """The weights of those that are finished. The fields above are about the next network."""
+
+    def keep_as_teacher(self) -> None:
+        vars(self).update(vars(Progress(teachers=[*self.teachers, self.best])))
 
 
 def rate_share(recipe: Recipe, epoch: float) -> float:
@@ -95,6 +107,7 @@ def fit(
     seed: int,
     progress: Progress,
     after_epoch: Callable[[Progress], None],
+    tutor: Tutor | None = None,
 ) -> None:
     """Train from where `progress` stands, and leave the network with the weights of its best held-out epoch."""
     recipe, (training, held_out) = feeder.recipe, parts
@@ -104,12 +117,14 @@ def fit(
         average.load_state_dict(progress.average)
         network.load_state_dict(progress.current)
         optimizer.load_state_dict(progress.optimizer)
-    judged = held_out.sample(np.random.default_rng(seed))
+    judged, slack = held_out.sample(np.random.default_rng(seed)), NOISE if recipe.averaging else 0.0
     for epoch in range(len(progress.history), recipe.epochs):
         # Each epoch has its own seed, so a resumed run repeats an unbroken one.
         rng = np.random.default_rng([seed, epoch])
         torch.manual_seed(int(rng.integers(1 << 62)))
-        batches = _slices(training.draw(rng), recipe.batch_size)
+        if recipe.hard_share and epoch == max(recipe.epochs // 3, 1):
+            progress.hard = torch.from_numpy(mine(average, feeder, training.room, rng))
+        batches = _slices(tutor.draw(rng) if tutor else training.draw(rng, progress.hard.numpy()), recipe.batch_size)
         network.train()
         total = 0.0
         for step, batch in enumerate(tqdm(batches, f"epoch {epoch + 1}", leave=False, disable=None, unit="batch")):
@@ -118,7 +133,7 @@ def fit(
             optimizer.zero_grad()
             for part in _slices(batch, _pass_size(network, recipe)):
                 run = feeder.regions if rng.random() < recipe.whole_share else feeder.windows
-                loss = _loss(run(network, part, rng)) * len(part) / len(batch)
+                loss = _loss((tutor.run if tutor else run)(network, part, rng)) * len(part) / len(batch)
                 loss.backward()
                 total += loss.item()
             optimizer.step()
@@ -129,7 +144,7 @@ def fit(
                         kept.lerp_(new, 1 / (1 + memory))
         figures = {"epoch": epoch + 1.0, "loss": total / len(batches), **validate(average, feeder, judged)}
         progress.average, progress.current = copy.deepcopy(average.state_dict()), network.state_dict()
-        if all(figures["auprc"] >= earlier["auprc"] for earlier in progress.history):
+        if all(figures["auprc"] >= earlier["auprc"] - slack for earlier in progress.history):
             progress.best = progress.average
         progress.history.append(figures)
         progress.optimizer = optimizer.state_dict()

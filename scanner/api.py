@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cisscan.scanner.card import STRIDE
 from cisscan.scanner.contigs import locate
 from cisscan.scanner.errors import OptionError
 from cisscan.scanner.fasta import encode
@@ -63,7 +64,7 @@ def score_sequences(
     *,
     targets: Sequence[str] = (),
     centered: bool = False,
-    stride: int = 32,
+    stride: int = STRIDE,
     threads: int | None = None,
 ) -> np.ndarray:
     """Probabilities [sequences, targets]: of each sequence's best window or, if centered, its middle one."""
@@ -82,13 +83,13 @@ def scan_region(
     region: str,
     *,
     targets: Sequence[str] = (),
-    stride: int = 32,
+    stride: int = STRIDE,
     choice: Choice | None = None,
 ) -> RegionScan:
     """Scan a contig, or `contig:first-last` counted from 1."""
     scan, span = _scan(model, source, stride, targets, choice), source.contigs.parse(region)
     contig, origin = source.contigs.names[locate(span.starts)[0][0]], int(span.starts[0] - locate(span.starts)[1][0])
-    scan.follow_tracks(source)
+    scan = scan.fitted_to(source)
     bins, scores, found = scan.gather(source, source.allowed.within(span))
     calls = [
         Call(contig, start - origin, end - origin, summit - origin, scan.targets[target].name, score, p_value)
@@ -101,7 +102,7 @@ def scan_region(
 
 
 def score_regions(
-    model: Model, source: Source, regions: Iterable[str], *, targets: Sequence[str] = (), stride: int = 32
+    model: Model, source: Source, regions: Iterable[str], *, targets: Sequence[str] = (), stride: int = STRIDE
 ) -> np.ndarray:
     """Probabilities [regions, targets] for regions written as `contig:first-last`."""
     spans = Intervals.join(*map(source.contigs.parse, _listed(regions)))

@@ -9,6 +9,8 @@ from cisscan.scanner.errors import InputError
 
 FORMAT = 1
 MAX_BYTES = 10_000_000
+STRIDE = 32
+"""The default bases between windows, which calibration and `Geometry.run_windows` assume."""
 
 Task = Literal["crm", "tf"]
 Size = Annotated[int, Meta(ge=1, le=100_000)]
@@ -27,7 +29,7 @@ class Geometry(Struct, frozen=True):
     footprint: Size
     """What a passing window adds to a call, around its middle."""
     run_windows: Size
-    """How many windows, 32 bases apart, the CPU runs best at once."""
+    """How many windows, at the default stride, the CPU runs best at once."""
 
     @property
     def span(self) -> int:
@@ -65,10 +67,15 @@ class Background(Struct, frozen=True):
     tails: tuple[Annotated[float, Meta(gt=0, le=1)], ...]
     overall: tuple[Probability, ...] = ()
     """The same share among all held-out windows, sites included. With it, the table can follow a user's tracks."""
+    gc_edges: tuple[Probability, ...] = ()
+    gc_tails: tuple[tuple[Probability, ...], ...] = ()
+    """The tails in each class of GC content that the edges divide. With them, it can follow a user's genome."""
 
     def __post_init__(self) -> None:
-        if len(self.tails) != len(self.scores) or len(self.overall) not in (0, len(self.scores)):
+        if any(len(row) != len(self.scores) for row in (self.tails, self.overall or self.tails, *self.gc_tails)):
             raise ValueError("scores and tails differ in length")
+        if self.gc_tails and len(self.gc_tails) != len(self.gc_edges) + 1:
+            raise ValueError("the GC edges do not fit the classes")
 
 
 class Target(Struct, frozen=True, omit_defaults=True):

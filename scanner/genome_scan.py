@@ -22,7 +22,6 @@ def describe(
     scan: Scan, source: Source, stretches: Intervals, has_scores: bool, shard: tuple[int, int] | None
 ) -> Header:
     """The fingerprint goes by content: shards may run on copies of the inputs, and on processors that round apart."""
-    scan.follow_tracks(source)
     model, lengths = scan.model, dict(zip(source.contigs.names, source.contigs.lengths.tolist(), strict=True))
     tracks = [
         (track.entry.name, track.entry.assay, os.path.getsize(path), f"{signal.typical:.6g}")

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from cisscan.scanner import runtime
-from cisscan.scanner.card import Card
+from cisscan.scanner.card import STRIDE, Card
 from cisscan.scanner.errors import InputError, OptionError
 from cisscan.scanner.modelfile import ModelFile
 from cisscan.scanner.runtime import PaddedRunner, Runner, RunnerPool, RuntimeFailure
@@ -51,7 +51,7 @@ class Model:
         geometry, graph = self.card.geometry, self._graph("fp16")
         runs = min((gpu.free_bytes for gpu in gpus), default=0) // runtime.RUN_MEMORY
         # Room for the windows that flank a chunk, and for the padding between the short contigs that share one.
-        windows = min(max(runs, 1) * geometry.run_windows, self.chunk_bases // runtime.SPACING * 17 // 16)
+        windows = min(max(runs, 1) * geometry.run_windows, self.chunk_bases // STRIDE * 17 // 16)
         runners = [PaddedRunner(graph, geometry, number, windows) for number in dict.fromkeys(numbers)]
         for runner in runners:
             self._warm_up(runner)
@@ -88,4 +88,4 @@ class Model:
 def chunk_bases(card: Card) -> int:
     geometry = card.geometry
     by_tracks = CHUNK_TRACK_VALUES * geometry.bin // max(card.tracks.rows, 1)
-    return min(runtime.RUNS_PER_CHUNK * runtime.SPACING * geometry.run_windows, max(by_tracks, 16 * geometry.span))
+    return min(runtime.RUNS_PER_CHUNK * STRIDE * geometry.run_windows, max(by_tracks, 16 * geometry.span))

@@ -13,12 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from cisscan.scanner.card import Geometry
+from cisscan.scanner.card import STRIDE, Geometry
 from cisscan.scanner.errors import InputError
 from cisscan.scanner.fasta import UNKNOWN
 
-SPACING = 32
-"""The stride that `Geometry.run_windows` assumes."""
 RUNS_PER_CHUNK = 32
 RUN_MEMORY = 400 << 20
 """A generous bound on what one CPU-sized run allocates."""
@@ -111,7 +109,7 @@ class Runner:
         size, span, parts, first = self.geometry.bin, self.geometry.span, [], 0
         while first < len(starts):
             most, start = self.windows, int(starts[first])
-            last = min(int(np.searchsorted(starts, start + most * SPACING)), first + most)
+            last = min(int(np.searchsorted(starts, start + most * STRIDE)), first + most)
             end = int(starts[last - 1]) + span
             try:
                 parts.append(
@@ -149,7 +147,7 @@ class PaddedRunner(Runner):
         self._buffers: dict[str, Any] = {}
 
     def once(self, bases: np.ndarray, tracks: np.ndarray, starts: np.ndarray) -> np.ndarray:
-        bins = -(-(self.windows * SPACING + self.geometry.span) // self.geometry.bin)
+        bins = -(-(self.windows * STRIDE + self.geometry.span) // self.geometry.bin)
         feed = self._feed(
             np.pad(bases, (0, bins * self.geometry.bin - len(bases)), constant_values=UNKNOWN),
             np.pad(tracks, ((0, 0), (0, bins - tracks.shape[1]))),

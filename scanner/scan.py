@@ -4,25 +4,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from msgspec import structs
 
+from cisscan.scanner.background import fitted_card
 from cisscan.scanner.calls import NO_CALLS, Windows, best, merge
-from cisscan.scanner.card import Card
+from cisscan.scanner.card import STRIDE, Card
 from cisscan.scanner.contigs import locate
 from cisscan.scanner.errors import OptionError
 from cisscan.scanner.intervals import Intervals
 from cisscan.scanner.model import Model
-from cisscan.scanner.runtime import SPACING
-from cisscan.scanner.significance import Choice, columns_of, rebased
+from cisscan.scanner.significance import Choice, columns_of
 from cisscan.scanner.source import Source
 from cisscan.scanner.windows import Readable, score_windows, split, tile
 from cisscan.scanner.workers import ordered_map
 
 MAX_STRIDE = 100_000
-RANK_SAMPLE = (192, 12_288)
-"""Stretches, and their length, that show how scores are spread over a genome."""
-LEAST_GENOME = 5_000_000
-"""A smaller genome file is likely a chosen locus, which says nothing about the background."""
 
 
 @dataclass(frozen=True)
@@ -46,30 +41,28 @@ class Scan:
     """A model with the options that decide its scores and calls."""
 
     def __init__(
-        self, model: Model, stride: int = 32, targets: Sequence[str] = (), choice: Choice | None = None
+        self,
+        model: Model,
+        stride: int = STRIDE,
+        targets: Sequence[str] = (),
+        choice: Choice | None = None,
+        card: Card | None = None,
     ) -> None:
         if not 1 <= stride <= MAX_STRIDE:
             raise OptionError(f"the stride must lie between 1 and {MAX_STRIDE:,}")
         self.model, self.stride, self.choice = model, stride, choice or Choice()
         self.columns = columns_of(model.card, targets)
-        self._take(model.card)
-
-    def _take(self, card: Card) -> None:
-        self.card, self.targets = card, [card.targets[column] for column in self.columns]
+        self.card = card or model.card
+        self.targets = [self.card.targets[column] for column in self.columns]
         self.thresholds = np.array([self.choice.threshold_for(target) for target in self.targets], np.float32)
 
-    def follow_tracks(self, source: Source) -> None:
-        """Fit p-values and thresholds to the tracks at hand, for a model that takes any. Scores do not change."""
-        card, digest = self.model.card, self.model.file.digest + self.model.variant
-        if card.tracks.by != "assay" or not card.tracks.rows or source.allowed.bases < LEAST_GENOME:
-            return
-        if digest not in source.fitted_cards:
-            _, scores, _ = Scan(self.model, choice=Choice(1.0)).gather(source, source.allowed.spread(*RANK_SAMPLE))
-            source.fitted_cards[digest] = structs.replace(card, targets=tuple(map(rebased, card.targets, scores.T)))
-        self._take(source.fitted_cards[digest])
+    def fitted_to(self, source: Source) -> "Scan":
+        """The same scan, with the p-values and thresholds that hold for this genome and these tracks."""
+        names = [target.name for target in self.targets]
+        return Scan(self.model, self.stride, names, self.choice, fitted_card(self.model, source))
 
     def plan(self, stretches: Intervals, grid: int | None = None) -> Iterator[Intervals]:
-        size = self.model.chunk_bases * min(self.stride, SPACING) // SPACING
+        size = self.model.chunk_bases * min(self.stride, STRIDE) // STRIDE
         return split(stretches, size, grid or self.stride, self.model.card.geometry.span)
 
     def score(self, source: Readable, middles: np.ndarray) -> np.ndarray:

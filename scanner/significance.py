@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from msgspec import structs
 
 from cisscan.scanner.card import Card, Target
 from cisscan.scanner.errors import OptionError, suggest
 
-RESOLVED = 200
 TOP_FPR = 0.02
 """With `top`, candidate calls are made at this false-positive rate, or at the model's threshold if that is lower."""
 
@@ -39,25 +37,6 @@ def score_at(target: Target, fpr: float) -> float:
     if not target.background or fpr < least:
         raise OptionError(f"the model's background for {target.name} resolves rates down to {least:.1e}; raise --fpr")
     return float(sigmoid(np.interp(-np.log(fpr), -np.log(target.background.tails), logit(target.background.scores))))
-
-
-def rebased(target: Target, sample: np.ndarray) -> Target:
-    """A target whose background and threshold follow the scores of a sample of the user's own genome.
-
-    Two tracks give other scores than thirty. A window keeps the p-value that its rank in the genome had in training.
-    """
-    table = target.background
-    if not table or not table.overall:
-        return target
-    old, overall = logit(table.scores), np.array(table.overall)
-    # Beyond the ranks that the sample resolves, every score moves as the last resolved one did.
-    resolved = overall >= min(RESOLVED / len(sample), overall[0])
-    shifts = np.quantile(logit(sample), 1 - overall[resolved]) - old[resolved]
-    new = np.maximum.accumulate(old + np.interp(old, old[resolved], shifts))
-    threshold = float(sigmoid(np.interp(logit([target.threshold])[0], old, new)))
-    return structs.replace(
-        target, threshold=threshold, background=structs.replace(table, scores=tuple(sigmoid(new).tolist()))
-    )
 
 
 def columns_of(card: Card, names: Sequence[str]) -> list[int]:

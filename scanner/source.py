@@ -51,7 +51,7 @@ class Source:
             )
         self._rows: Rows | None = None
         self.fitted_cards: dict[str, Card] = {}
-        """For each model that has scanned this source, its card as fitted to these tracks."""
+        """For each model that has scanned this source, its card as fitted to it."""
         is_large = self.threads > 1 and len(self.tracks) * self.allowed.bases > WORTH_PROCESSES
         killed = InputError("a track reader was killed, perhaps for lack of memory; try fewer --threads")
         self._readers = Workers(self.tracks, self.threads if is_large else 0, killed)

@@ -2,11 +2,16 @@ import numpy as np
 import pytest
 
 from cisscan.models import negatives
+from cisscan.models.checkpoint import network_of
 from cisscan.models.job import Job
+from cisscan.models.mining import mine
 from cisscan.models.request import Request
 from cisscan.scanner.genes import Genes
 from cisscan.scanner.intervals import Intervals
 from cisscan.scanner.manifest import Manifest
+from cisscan.scanner.modelfile import read_model
+
+NONE = np.zeros(0, np.int64)
 
 
 @pytest.mark.parametrize("split", ["blocks", "chromosome", "random", "gene"])
@@ -26,7 +31,7 @@ def test_no_training_example_touches_held_out_or_excluded_bases(world, tmp_path,
     )
     with Job(request) as job:
         rng, half = np.random.default_rng(0), job.card.geometry.span // 2 + 16
-        training, held_out = (part.draw(rng).widened(half).merged() for part in job.parts)
+        training, held_out = (part.draw(rng, NONE).widened(half).merged() for part in job.parts)
         assert len(held_out) and not training.overlaps(held_out).any()
         assert not Intervals.join(training, held_out).without(job.source.select(request.regions)).bases
 
@@ -34,12 +39,40 @@ def test_no_training_example_touches_held_out_or_excluded_bases(world, tmp_path,
 def test_cacpred_negatives_match_gc_and_overlap_no_peak(world):
     with Job(Request("tf", "cacpred", Manifest(str(world.fasta)), peaks=(str(world.peaks),))) as job:
         part, truth = job.parts[0], job.data.truths[0]
-        middles = part.draw(np.random.default_rng(0)).middles
+        middles = part.draw(np.random.default_rng(0), NONE).middles
         bound = truth.positive.index_of(middles) >= 0
         windows = Intervals(middles - 500, middles + 501)[~bound]
         assert bound.mean() == 0.5 and not windows.overlaps(truth.sites.widened(80)).any()
         positives, others = (np.sort(part.store.gc(each, 1001)) for each in (middles[bound], middles[~bound]))
         assert np.median(np.abs(positives - others)) < 0.01
+
+
+def test_hard_negatives_are_the_unbound_motifs_of_the_training_part(world, trained, tmp_path):
+    rows = world.peaks.read_text().splitlines(True)
+    (tmp_path / "half.narrowPeak").write_text("".join(rows[::2]))
+    with Job(Request("tf", manifest=Manifest(str(world.fasta)), peaks=(str(tmp_path / "half.narrowPeak"),))) as job:
+        part, rng = job.parts[0], np.random.default_rng(0)
+        network = network_of(read_model(trained("tf")))
+        hard = mine(network, job.feeder, part.room, rng)
+        unbound = Intervals.join(*(job.source.contigs.parse(f"{c}:{at}-{at}") for c, at in world.sites[1::2]))
+        decoys = unbound.widened(100).merged().within(part.room)
+        assert (part.room.index_of(hard) >= 0).all()
+        assert np.mean(decoys.index_of(hard) >= 0) > 5 * decoys.bases / part.room.bases
+        assert decoys.overlaps(Intervals(hard, hard + 1)).mean() > 0.7
+        assert np.isin(hard, part.draw(rng, hard).middles).all()
+
+
+def test_a_rare_target_is_drawn_more_than_its_share(world, tmp_path):
+    (tmp_path / "many.bed").write_text("".join(f"chr2\t{at}\t{at + 1}\n" for at in range(1000, 150_000, 300)))
+    (tmp_path / "few.bed").write_text("".join(f"chr10\t{at}\t{at + 1}\n" for at in range(1000, 59_000, 2000)))
+    peaks = str(tmp_path / "many.bed"), str(tmp_path / "few.bed")
+    with Job(Request("tf", manifest=Manifest(str(world.fasta)), peaks=peaks)) as job:
+        part = job.parts[0]
+        drawn = part.draw(np.random.default_rng(0), NONE).middles
+        (many, few), (often, seldom) = (
+            [np.isin(each, truth.sites.starts).sum() for truth in part.truths] for each in (part.sites.starts, drawn)
+        )
+    assert seldom / often == pytest.approx((few / many) ** 0.5, rel=0.15)
 
 
 def test_gc_matching_follows_a_skewed_target():

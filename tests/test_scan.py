@@ -8,7 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from toys import dna, fasta, revcomp, rows, window_scores
 
+from cisscan.models.calibration import Sample, calibrate
 from cisscan.models.checkpoint import network_of
+from cisscan.models.labels import Truth
 from cisscan.scanner import (
     Choice,
     InputError,
@@ -19,7 +21,9 @@ from cisscan.scanner import (
     score_regions,
     score_sequences,
 )
+from cisscan.scanner.background import by_gc
 from cisscan.scanner.intervals import Intervals
+from cisscan.scanner.significance import score_at, sigmoid
 
 
 @pytest.mark.parametrize("stride", [7, 32, 100])
@@ -163,7 +167,7 @@ def test_false_positive_rate_holds_on_new_sequence(trained, tmp_path):
 
 @pytest.mark.parametrize("kept", [0, 1, 3])
 def test_false_positive_rate_holds_for_any_tracks(ok, world, tmp_path, monkeypatch, kept):
-    monkeypatch.setattr("cisscan.scanner.scan.LEAST_GENOME", 0)
+    monkeypatch.setattr("cisscan.scanner.background.LEAST_GENOME", 0)
     (tmp_path / "t.yaml").write_text("".join(world.yaml.read_text().splitlines(True)[: 2 + kept]))
     ok("crmscan", "genome", "--tracks", tmp_path / "t.yaml", "--fpr", 0.02, "--report", tmp_path / "r.json")
     (threshold,) = json.loads((tmp_path / "r.json").read_text())["distribution"]["thresholds"]
@@ -171,6 +175,41 @@ def test_false_positive_rate_holds_for_any_tracks(ok, world, tmp_path, monkeypat
     table = load_model("fly-crm").card.targets[0].background
     expected = np.interp(-0.02, -np.array(table.tails), table.overall)
     assert np.mean([float(row[3]) >= threshold for row in graph]) == pytest.approx(expected, rel=0.15)
+
+
+@pytest.mark.parametrize("centre", [0.38, 0.45, 0.55])
+def test_false_positive_rate_follows_a_genomes_gc(centre):
+    rng = np.random.default_rng(0)
+
+    def windows(gc, spread):
+        shares = rng.normal(gc, spread, 200_000).clip(0, 1).round(2)
+        return shares, rng.normal(12 * shares - 10, 1)
+
+    gc, logits = windows(0.45, 0.08)
+    logits[:300] += 6
+    middles = np.arange(len(gc)) * 1000
+    truth = Truth.of_sites("T", Intervals(middles[:300], middles[:300] + 1), Intervals.of(middles[300], 1 << 30))
+    (target,) = calibrate(Sample(middles, sigmoid(logits)[:, None], np.ones(len(gc)), gc, True), [truth], 64)
+    gc, logits = windows(centre, 0.06)
+    scores = sigmoid(target.slope * logits + target.offset)
+    plain, fitted = (np.mean(scores >= score_at(each, 0.002)) / 0.002 for each in (target, by_gc(target, gc)))
+    assert 1 / 1.5 < fitted < 1.5 and not 1 / 1.5 < plain < 1.5
+
+
+def test_p_values_follow_the_whole_genome_and_never_the_region(tmp_path, monkeypatch):
+    monkeypatch.setattr("cisscan.scanner.background.LEAST_GENOME", 0)
+    rng, model, found = np.random.default_rng(0), load_model("human-tf"), []
+    locus = dna(rng, 20_000)
+    for letters in ("AATTCG", "ATCCGG"):
+        (tmp_path / f"{letters}.fa").write_text(fasta({"a": locus, "b": "".join(rng.choice(list(letters), 100_000))}))
+        with open_source(model, tmp_path / f"{letters}.fa") as source:
+            whole, part = (
+                scan_region(model, source, region, targets="MAX", choice=Choice(top=500)).calls
+                for region in ("a", "a:1-10000")
+            )
+        assert part[0] == whole[0]
+        found.append(max(whole, key=lambda call: call.probability))
+    assert found[0].probability == found[1].probability and found[0].p_value < found[1].p_value
 
 
 def test_api_refusals(world):

@@ -135,7 +135,8 @@ def judge(path: Path, factors: list[Factor], genome: Path, contig: str) -> list[
     model, figures = load_model(path), []
     with open_source(model, genome) as source:
         region = source.select([contig])
-        windows, scores, _ = Scan(model).gather(source, region)
+        scan = Scan(model).fitted_to(source)
+        windows, scores, _ = scan.gather(source, region)
         beds = [[read_bed(path, source.contigs) for path in factor.peaks] for factor in factors]
         truths = [Truth.of_peaks(factor.name, own, source.contigs) for factor, own in zip(factors, beds, strict=True)]
         labelled = [
@@ -149,7 +150,7 @@ def judge(path: Path, factors: list[Factor], genome: Path, contig: str) -> list[
             [best_matches(matrices, source.genome.read(part).reshape(len(part), -1)) for part in parts]
         )
     _, window, index = windows.cut_by(bins)
-    for column, (target, truth, (_, labels, kept)) in enumerate(zip(model.card.targets, truths, labelled, strict=True)):
+    for column, (target, truth, (_, labels, kept)) in enumerate(zip(scan.targets, truths, labelled, strict=True)):
         best = np.zeros(len(bins), np.float32)
         np.maximum.at(best, index, scores[window, column])
         ours, theirs = (Ranking(labels[kept], each[kept]).measure()["auprc"] for each in (best, by_motif[:, column]))

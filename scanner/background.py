@@ -1,0 +1,87 @@
+"""Fit a model's background, measured where it was trained, to the genome and tracks at hand. Scores never change."""
+
+from typing import Protocol
+
+import numpy as np
+from msgspec import structs
+
+from cisscan.scanner.card import STRIDE, Card, Target
+from cisscan.scanner.fasta import gc_share
+from cisscan.scanner.intervals import Intervals
+from cisscan.scanner.model import Model
+from cisscan.scanner.significance import logit, sigmoid
+from cisscan.scanner.source import Source
+from cisscan.scanner.windows import score_windows, split, tile
+from cisscan.scanner.workers import ordered_map
+
+LEAST_GENOME = 5_000_000
+"""A smaller genome file is likely a chosen locus, which says nothing about the background."""
+GC_SAMPLE = 4096
+RANK_SAMPLE = (192, 12_288)
+"""Stretches, and their length, that show how scores are spread over a genome."""
+RESOLVED = 200
+"""The fewest sampled windows above a rank for the sample to place it."""
+
+
+class Bases(Protocol):
+    def read(self, pieces: Intervals) -> np.ndarray:
+        """Base codes for the pieces, end to end."""
+
+
+def gc_around(sequence: Bases, middles: np.ndarray, length: int) -> np.ndarray:
+    groups = np.array_split(middles - length // 2, len(middles) // 4096 + 1)
+    return np.concatenate([gc_share(sequence.read(Intervals(at, at + length)).reshape(-1, length)) for at in groups])
+
+
+def fitted_card(model: Model, source: Source) -> Card:
+    """The samples come from the whole genome, so that no region or shard can change a p-value."""
+    card, key, allowed = model.card, model.file.digest + model.variant, source.allowed
+    if allowed.bases < LEAST_GENOME:
+        return card
+    if key not in source.fitted_cards:
+        if card.tracks.by == "assay" and card.tracks.rows:
+            targets = tuple(map(by_rank, card.targets, _sample_scores(model, source).T))
+        else:
+            middles = allowed.position_of(np.arange(GC_SAMPLE) * allowed.bases // GC_SAMPLE)
+            gc = gc_around(source.genome, middles, card.geometry.window)
+            targets = tuple(by_gc(target, gc) for target in card.targets)
+        source.fitted_cards[key] = structs.replace(card, targets=targets)
+    return source.fitted_cards[key]
+
+
+def _sample_scores(model: Model, source: Source) -> np.ndarray:
+    def work(pieces: Intervals) -> np.ndarray:
+        return score_windows(model, source, tile(pieces, STRIDE)[0].middles)
+
+    source.measure()
+    chunks = split(source.allowed.spread(*RANK_SAMPLE), model.chunk_bases, STRIDE, model.card.geometry.span)
+    return np.concatenate(list(ordered_map(work, chunks, source.threads)))
+
+
+def by_gc(target: Target, gc: np.ndarray) -> Target:
+    """The background's GC classes, mixed as in a sample of windows. A GC-rich motif passes more often in rich DNA."""
+    table = target.background
+    if not table or not table.gc_tails:
+        return target
+    shares = np.bincount(np.searchsorted(table.gc_edges, gc), minlength=len(table.gc_tails)) / len(gc)
+    tails = (shares @ np.array(table.gc_tails)).clip(table.tails[-1], 1)
+    return structs.replace(target, background=structs.replace(table, tails=tuple(tails.tolist())))
+
+
+def by_rank(target: Target, sample: np.ndarray) -> Target:
+    """The background and threshold, moved to follow a sample of scores.
+
+    Two tracks give other scores than thirty. A window keeps the p-value that its rank in the genome had in training.
+    """
+    table = target.background
+    if not table or not table.overall:
+        return target
+    old, overall = logit(table.scores), np.array(table.overall)
+    # Beyond the ranks that the sample resolves, every score moves as the last resolved one did.
+    resolved = overall >= min(RESOLVED / len(sample), overall[0])
+    shifts = np.quantile(logit(sample), 1 - overall[resolved]) - old[resolved]
+    new = np.maximum.accumulate(old + np.interp(old, old[resolved], shifts))
+    threshold = float(sigmoid(np.interp(logit([target.threshold])[0], old, new)))
+    return structs.replace(
+        target, threshold=threshold, background=structs.replace(table, scores=tuple(sigmoid(new).tolist()))
+    )
