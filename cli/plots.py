@@ -59,9 +59,12 @@ def _logo(axes: Axes, heights: np.ndarray, first: int) -> None:
 
 
 def motif_logo(heights: np.ndarray, title: str) -> Figure:
-    figure, (axes,) = _figure(max(len(heights) * 0.3, 4.5), 1.8)
-    _logo(axes, heights, 1)
-    axes.set(title=title[:70], ylabel="bits", ylim=(0, 2), xticks=[])
+    # There may be dozens. Solving a layout, and outlining letters too low to read, would be most of their time.
+    figure = Figure((max(len(heights) * 0.3, 4.5), 1.8))
+    axes = figure.subplots(gridspec_kw={"left": 0.11, "right": 0.98, "bottom": 0.06, "top": 0.85})
+    axes.set(title=title[:70], ylabel="bits", xticks=[], yticks=[0, 1, 2])
+    _logo(axes, np.where(heights < 0.03, 0, heights), 1)
+    axes.set_ylim(0, 2)
     return figure
 
 

@@ -79,7 +79,7 @@ class Compact(Network):
         motifs, width = settings["motifs"], settings["width"] // 2 * 2
         self.pools: list[int] = settings["pools"]
         self.best_pool: int = settings["best_pool"]
-        self.filters = nn.Parameter(torch.randn(motifs, 4, settings["motif_length"]) * 0.1)
+        self.filters = nn.Parameter(torch.normal(0.0, 0.1, (motifs, 4, settings["motif_length"])))
         self.thresholds = nn.Parameter(torch.full((motifs,), -0.35))
         self.mix = MirroredConv(2 * motifs, width, 1)
         self.tracks = nn.Linear(rows, width // 2) if rows else None
