@@ -45,7 +45,7 @@ def draw_up(request: Request) -> Blueprint:
             raise OptionError(f"{request.start_from} takes no tracks; train with --genome, or without --from")
     else:
         settings, inputs = settings | request.settings, _inputs(request, kind)
-        source = request.motifs or (JASPAR_FLY if "motif_names" in settings else "none")
+        source = request.motifs or (JASPAR_FLY if request.task == "crm" else "none")
         motifs = [] if source == "none" else read_motifs(source)
         if "motif_names" in settings:
             longest = max((len(motif.shares) for motif in motifs), default=1)

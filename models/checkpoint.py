@@ -29,6 +29,8 @@ class Checkpoint:
     """Stretches of training and held-out input, on which export checks its graphs."""
 
     def network(self) -> Network:
+        if len(self.progress.teachers) < self.card.training.options.get("teachers", 0):
+            raise InputError("the checkpoint holds only teachers so far; run the same `train` command to finish it")
         return restore(self.card, self.progress.best, "the checkpoint")
 
     def save(self, path: StrPath) -> None:

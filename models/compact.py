@@ -21,8 +21,7 @@ from cisscan.scanner.card import Geometry, Task
 
 BIN = 16
 SEED_NORM = 2.0
-SEED_THRESHOLD = 1.6
-"""On random sequence a seeded filter's scores deviate by 1, so its best in a bin passes about half the time."""
+"""On random sequence a seeded filter's scores then deviate by 1, the unit of the `seed_threshold` setting."""
 
 
 class MirroredConv(nn.Conv1d):
@@ -77,6 +76,7 @@ class Compact(Network):
     def __init__(self, settings: dict[str, Any], rows: int, targets: int, dropout: float = 0.0) -> None:
         super().__init__(settings, rows, targets)
         motifs, width = settings["motifs"], settings["width"] // 2 * 2
+        self.settings = settings
         self.pools: list[int] = settings["pools"]
         self.best_pool: int = settings["best_pool"]
         self.filters = nn.Parameter(torch.normal(0.0, 0.1, (motifs, 4, settings["motif_length"])))
@@ -93,7 +93,7 @@ class Compact(Network):
     @classmethod
     def defaults(cls, task: Task, targets: int) -> tuple[dict[str, Any], Recipe]:
         settings = {"motifs": 48, "motif_length": 17, "width": 48, "dilations": [1, 2, 4], "hidden": 64}
-        settings |= {"pools": [2, 6, 24], "best_pool": 6, "footprint": 64}
+        settings |= {"pools": [2, 6, 24], "best_pool": 6, "footprint": 64, "seed_threshold": 1.6}
         recipe = Recipe(
             epochs=24, batch_size=64, learning_rate=3e-3, optimizer="adam", schedule="cosine", dropout=0.0, folds=10,
             weight_decay=0.4, averaging=0.1, least_positives=1800, most_positives=4000, fresh_negatives=True,
@@ -102,9 +102,11 @@ class Compact(Network):
         )  # fmt: skip
         if task == "crm":
             settings |= {"motifs": 64, "motif_length": 9, "pools": [8, 32], "best_pool": 32, "footprint": 256}
+            settings["seed_threshold"] = 2.3
             return settings, replace(
-                recipe, epochs=12, learning_rate=6e-3, weight_decay=0.2, least_positives=4000, most_positives=6000,
-                negative_ratio=1, hard_share=0.0, graft_share=0.0, mask_share=0.03, mutation=0.0,
+                recipe, epochs=12, learning_rate=6e-3, weight_decay=0.8, filter_rate=0.3, teachers=3,
+                least_positives=4000, most_positives=6000, negative_ratio=1, hard_share=0.0, graft_share=0.0,
+                mask_share=0.03, mutation=0.0,
             )  # fmt: skip
         if targets > 1:
             # The targets share the filters, and serve as each other's negatives.
@@ -115,15 +117,19 @@ class Compact(Network):
             )
         return settings, recipe
 
+    @classmethod
+    def for_teachers(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        return settings | {"motifs": 2 * settings["motifs"]}
+
     def prepare(self, positives: list[np.ndarray], negatives: np.ndarray, motifs: list[Motif]) -> None:
         count, _, length = self.filters.shape
         *near, far = (
             middle(torch.from_numpy(codes), self.best_pool * BIN).numpy() for codes in (*positives, negatives)
         )
-        for index, motif in enumerate(starting_motifs(near, far, motifs, count * 2 // 3, length)):
+        for index, motif in enumerate(starting_motifs(near, far, motifs, count, length)):
             centred = torch.from_numpy(motif - motif.mean(0))
             self.filters.data[index] = centred * SEED_NORM / centred.norm()
-            self.thresholds.data[index] = -SEED_THRESHOLD
+            self.thresholds.data[index] = -self.settings["seed_threshold"]
 
     def motif_filters(self) -> tuple[Tensor, Tensor]:
         """Filters [2 * motifs, 3, length] and their biases: the forward strand's, then the reverse's, mirrored."""

@@ -1,4 +1,4 @@
-"""Teach one network the mean of several, which is more accurate than any of them and as slow as all.
+"""Teach one network the mean of several, which is more accurate than one trained alone, at no cost to a scan.
 
 The teachers see every track and label every window. The student sees subsets of the tracks, so it also learns what the
 missing ones would have said.
@@ -28,8 +28,9 @@ def student_recipe(recipe: Recipe) -> Recipe:
     return replace(
         recipe,
         batch_size=max(recipe.batch_size // 2, 1),
-        learning_rate=recipe.learning_rate * 2 / 3,
-        weight_decay=recipe.weight_decay / 4,
+        learning_rate=recipe.learning_rate * 4 / 3,
+        weight_decay=recipe.weight_decay / 16,
+        filter_rate=1.0,
     )
 
 

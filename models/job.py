@@ -16,9 +16,9 @@ from msgspec import structs
 from torch import Tensor
 
 from cisscan.models import blueprint
-from cisscan.models.architectures import build
+from cisscan.models.architectures import ARCHITECTURES, build
 from cisscan.models.batches import Feeder
-from cisscan.models.checkpoint import Checkpoint
+from cisscan.models.checkpoint import Checkpoint, restore
 from cisscan.models.datasets import Dataset, GenomeData, Part, RecordData
 from cisscan.models.distillation import Tutor, student_recipe
 from cisscan.models.labels import Truth
@@ -26,7 +26,7 @@ from cisscan.models.network import Network, Recipe
 from cisscan.models.request import Request
 from cisscan.models.training import Progress, fit
 from cisscan.scanner.bed import Bed, read_bed
-from cisscan.scanner.card import STRIDE
+from cisscan.scanner.card import STRIDE, Card
 from cisscan.scanner.errors import InputError
 from cisscan.scanner.fasta import read_records
 from cisscan.scanner.genes import read_genes
@@ -88,13 +88,13 @@ class Job(ExitStack):
             geometry=card.geometry, recipe=self.recipe, split=request.split, genes=genes, seed=request.seed,
         )  # fmt: skip
 
-    def _fresh(self, recipe: Recipe, training: Part, seed: int) -> Network:
+    def _fresh(self, card: Card, recipe: Recipe, training: Part, seed: int) -> Network:
         torch.manual_seed(seed)
-        network = build(self.card, recipe.dropout)
+        network = build(card, recipe.dropout)
         if self.plan.parent:
-            blueprint.inherit(network, self.card, self.plan.parent)
+            blueprint.inherit(network, card, self.plan.parent)
         else:
-            span, truths = self.card.geometry.span, training.truths
+            span, truths = card.geometry.span, training.truths
             examples = training.sample(np.random.default_rng(seed)).middles
             groups = [examples[truth.positive.index_of(examples) >= 0] for truth in truths]
             groups.append(np.setdiff1d(examples, np.concatenate(groups)))
@@ -106,17 +106,18 @@ class Job(ExitStack):
         self, recipe: Recipe, parts: tuple[Part, Part], progress: Progress, after_epoch: Callable[[Progress], None]
     ) -> None:
         """Train the recipe's teachers, if it has any, and then the network that is kept."""
-        feeder, seed = self.feeder.using(recipe), self.request.seed
-        for own in np.random.default_rng(seed).integers(1 << 32, size=recipe.teachers)[len(progress.teachers) :]:
-            fit(self._fresh(recipe, parts[0], int(own)), feeder, parts, int(own), progress, after_epoch)
-            progress.keep_as_teacher()
-        if not recipe.teachers:
-            return fit(self._fresh(recipe, parts[0], seed), feeder, parts, seed, progress, after_epoch)
-        teachers = [build(self.card, recipe.dropout).to(self.device) for _ in progress.teachers]
-        for teacher, weights in zip(teachers, progress.teachers, strict=True):
-            teacher.load_state_dict(weights)
-        feeder = feeder.using(student_recipe(recipe))
-        return fit(teachers[0], feeder, parts, seed, progress, after_epoch, Tutor(teachers, feeder, parts[0]))
+        feeder, seed, card, tutor = self.feeder.using(recipe), self.request.seed, self.card, None
+        if recipe.teachers:
+            if not self.plan.parent:
+                card = structs.replace(card, network=ARCHITECTURES[card.arch].for_teachers(card.network))
+            seeds = np.random.default_rng(seed).integers(1 << 32, size=recipe.teachers).tolist()
+            for own in seeds[len(progress.teachers) :]:
+                fit(self._fresh(card, recipe, parts[0], own), feeder, parts, own, progress, after_epoch)
+                progress.keep_as_teacher()
+            teachers = [restore(card, weights, "the checkpoint").to(self.device) for weights in progress.teachers]
+            feeder = feeder.using(student_recipe(recipe))
+            tutor = Tutor(teachers, feeder, parts[0])
+        fit(self._fresh(self.card, recipe, parts[0], seed), feeder, parts, seed, progress, after_epoch, tutor)
 
     def cross_validate(self, recipe: Recipe, folds: int) -> list[dict[str, float]]:
         """Each fold's best held-out figures. The folds divide the training part, and never see the held-out one."""

@@ -30,6 +30,8 @@ class Recipe:
     augment: bool = True
     """Shift and flip the examples."""
     weight_decay: float = 0.0
+    filter_rate: float = 1.0
+    """Below 1, the motif filters learn at this share of the rate and do not decay, so they stay near their start."""
     averaging: float = 0.0
     """The kept weights are a running average over about this share of all steps."""
     least_positives: int = 0
@@ -82,6 +84,11 @@ class Network(nn.Module):
     def fine_tuning(cls, recipe: Recipe) -> Recipe:
         """The recipe for starting from a trained model."""
         return replace(recipe, learning_rate=recipe.learning_rate / 3)
+
+    @classmethod
+    def for_teachers(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        """The settings of fresh teachers, which never scan a genome and so may be slower."""
+        return settings
 
     def prepare(self, positives: list[np.ndarray], negatives: np.ndarray, motifs: list[Motif]) -> None:
         """Start a fresh network from sample sequences [examples, span], one array for each target, and known motifs."""

@@ -1,4 +1,4 @@
-"""Start motif filters from the words that the positives are richest in, not from noise."""
+"""Start motif filters from known motifs and the words that the positives are richest in, not from noise."""
 
 from itertools import zip_longest
 
@@ -67,6 +67,8 @@ def log_odds(motif: Motif, length: int) -> np.ndarray:
 
 def best_matches(matrices: list[np.ndarray], codes: np.ndarray) -> np.ndarray:
     """[sequences, matrices]: each matrix's best score on either strand of sequences [count, bases]."""
+    if not matrices:
+        return np.zeros((len(codes), 0))
     filters = torch.tensor(np.array(matrices), dtype=torch.float32)
     both = torch.cat([filters, filters.flip(1, 2)])
     best = torch.cat([convolve(one_hot(part), both, None).amax(1) for part in torch.from_numpy(codes).split(64)])
@@ -76,18 +78,27 @@ def best_matches(matrices: list[np.ndarray], codes: np.ndarray) -> np.ndarray:
 def starting_motifs(
     positives: list[np.ndarray], negatives: np.ndarray, known: list[Motif], count: int, length: int
 ) -> list[np.ndarray]:
-    """Up to `count` matrices, taking turns between the targets, and between known and discovered motifs."""
-    queues, fitted = [], [log_odds(motif, length) for motif in known]
-    rare = np.quantile(best_matches(fitted, negatives[:1000]), 0.95, axis=0) if known else 0
+    """Up to `count` matrices.
+
+    Up to two thirds are enriched ones, taking turns between the targets, and between known and discovered motifs.
+    Other known motifs follow, those that the positives match best first.
+    """
+    queues, fitted, most = [], [log_odds(motif, length) for motif in known], count * 2 // 3
+    usual, gains = best_matches(fitted, negatives[:2000]), np.zeros(len(fitted))
     for own in filter(len, positives):
-        shares = np.mean(best_matches(fitted, own[:1000]) > rare, axis=0) if known else np.zeros(0)
+        matches = best_matches(fitted, own[:2000])
+        gains += (matches.mean(0) - usual.mean(0)) / usual.std(0).clip(1e-6)
+        shares = np.mean(matches > np.quantile(usual, 0.95, axis=0), axis=0)
         queues.append([fitted[index] for index in np.argsort(-shares)[:4] if shares[index] > 0.1])
-        queues.append(enriched_motifs(own, negatives, -(-2 * count // len(positives)), length))
+        queues.append(enriched_motifs(own, negatives, -(-2 * most // len(positives)), length))
     kept: list[np.ndarray] = []
     for motif in (motif for turn in zip_longest(*queues) for motif in turn if motif is not None):
-        if len(positives) == 1 or all(similarity(motif, other) < 0.9 for other in kept):
+        if len(kept) < most and (len(positives) == 1 or all(similarity(motif, other) < 0.9 for other in kept)):
             kept.append(motif)
-    return kept[:count]
+    for index in np.argsort(-gains):
+        if len(kept) < count and all(similarity(fitted[index], other) < 0.85 for other in kept):
+            kept.append(fitted[index])
+    return kept
 
 
 def similarity(first: np.ndarray, second: np.ndarray) -> float:

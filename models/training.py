@@ -60,9 +60,13 @@ def rate_share(recipe: Recipe, epoch: float) -> float:
 def _optimizer(network: Network, recipe: Recipe) -> torch.optim.Optimizer:
     if recipe.optimizer == "adadelta":
         return torch.optim.Adadelta(network.parameters(), recipe.learning_rate)
-    matrices = [each for each in network.parameters() if each.dim() > 1]
-    rest = [each for each in network.parameters() if each.dim() <= 1]
-    groups = [{"params": matrices, "weight_decay": recipe.weight_decay}, {"params": rest, "weight_decay": 0.0}]
+    slow = [each for name, each in network.named_parameters() if name == "filters" and recipe.filter_rate < 1]
+    others = [each for each in network.parameters() if not any(each is own for own in slow)]
+    groups = [
+        {"params": [each for each in others if each.dim() > 1], "weight_decay": recipe.weight_decay},
+        {"params": [each for each in others if each.dim() <= 1], "weight_decay": 0.0},
+        {"params": slow, "weight_decay": 0.0, "share": recipe.filter_rate},
+    ]
     return torch.optim.AdamW(groups, recipe.learning_rate, fused=True)
 
 
@@ -128,8 +132,9 @@ def fit(
         network.train()
         total = 0.0
         for step, batch in enumerate(tqdm(batches, f"epoch {epoch + 1}", leave=False, disable=None, unit="batch")):
+            rate = recipe.learning_rate * rate_share(recipe, epoch + (step + 0.5) / len(batches))
             for group in optimizer.param_groups:
-                group["lr"] = recipe.learning_rate * rate_share(recipe, epoch + (step + 0.5) / len(batches))
+                group["lr"] = rate * group.get("share", 1)
             optimizer.zero_grad()
             for part in _slices(batch, _pass_size(network, recipe)):
                 run = feeder.regions if rng.random() < recipe.whole_share else feeder.windows

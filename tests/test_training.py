@@ -12,8 +12,13 @@ from toys import dna, fasta, plant, rows
 from cisscan.export import derive, writing
 from cisscan.models import training
 from cisscan.models.checkpoint import Checkpoint, network_of
+from cisscan.models.distillation import Tutor
+from cisscan.models.job import Job
 from cisscan.models.metrics import Ranking
+from cisscan.models.request import Request
 from cisscan.scanner import load_model, score_sequences
+from cisscan.scanner.intervals import Intervals
+from cisscan.scanner.manifest import read_manifest
 from cisscan.scanner.modelfile import read_model
 
 FIXTURES = Path(__file__).with_name("fixtures")
@@ -32,17 +37,21 @@ def records(tmp_path):
     return "--positives", tmp_path / "p.fa", "--negatives", tmp_path / "n.fa"
 
 
-def test_a_seed_and_a_resumed_run_give_the_same_file(ok, cli, train, tmp_path, monkeypatch):
-    ok(*train, "--epochs", 3, "-o", tmp_path / "a.onnx")
+def interrupt_after(monkeypatch, epochs):
     original, seen = training.validate, []
 
     def validate(*given):
         seen.append(1)
-        if len(seen) == 3:
+        if len(seen) == epochs + 1:
             raise KeyboardInterrupt
         return original(*given)
 
     monkeypatch.setattr(training, "validate", validate)
+
+
+def test_a_seed_and_a_resumed_run_give_the_same_file(ok, cli, train, tmp_path, monkeypatch):
+    ok(*train, "--epochs", 3, "-o", tmp_path / "a.onnx")
+    interrupt_after(monkeypatch, 2)
     assert cli(*train, "--epochs", 3, "-o", tmp_path / "b.onnx").status == 130
     assert "after epoch 2" in ok(*train, "--epochs", 3, "-o", tmp_path / "b.onnx").err
     assert (tmp_path / "a.onnx").read_bytes() == (tmp_path / "b.onnx").read_bytes()
@@ -50,6 +59,33 @@ def test_a_seed_and_a_resumed_run_give_the_same_file(ok, cli, train, tmp_path, m
     assert (tmp_path / "a.onnx").read_bytes() != (tmp_path / "b.onnx").read_bytes()
     ok("tfscan", "export", tmp_path / "a.ckpt", "-o", tmp_path / "again.onnx")
     assert (tmp_path / "a.onnx").read_bytes() == (tmp_path / "again.onnx").read_bytes()
+
+
+@pytest.mark.parametrize("epochs_done", [3, 7])
+def test_distillation_resumes_among_teachers_and_in_the_student(ok, cli, world, tmp_path, monkeypatch, epochs_done):
+    train = "crmscan", "train", "--tracks", world.yaml, "--crms", world.crms, "--region", "chr10", "--motifs", "none"
+    train += "--epochs", 2, "--epoch-size", 32, "--threads", 1, "-o"
+    assert "teacher 3 of 3, epoch 2 of 2" in ok(*train, tmp_path / "a.onnx").err
+    interrupt_after(monkeypatch, epochs_done)
+    assert cli(*train, tmp_path / "b.onnx").status == 130
+    if epochs_done < 6:
+        cli("crmscan", "export", tmp_path / "b.ckpt", "-o", tmp_path / "b.onnx").refused("only teachers")
+    assert ok(*train, tmp_path / "b.onnx").err.count(": loss") == 8 - epochs_done
+    assert (tmp_path / "a.onnx").read_bytes() == (tmp_path / "b.onnx").read_bytes()
+
+
+def test_the_student_is_taught_each_windows_own_label(world, trained):
+    network = network_of(read_model(trained("crm")))
+    with Job(Request("crm", manifest=read_manifest(world.yaml), crms=str(world.crms))) as job:
+        tutor, held_out = Tutor([network], job.feeder, job.parts[0]), job.parts[1].region
+        middles = tutor.draw(np.random.default_rng(0)).starts[:50] // 16 * 16 + 8
+        taught = tutor.run(network, Intervals(middles, middles + 1), None)
+        unseen = job.parts[1].sites.middles
+        unseen = unseen[held_out.widened(-400).merged().index_of(unseen) >= 0]
+        assert len(unseen) and not tutor.run(network, Intervals(unseen, unseen + 1), None).weights.any()
+    known = taught.weights > 0
+    assert known.float().mean() > 0.9 and taught.labels[known].std() > 0.1
+    torch.testing.assert_close(taught.logits.sigmoid()[known], taught.labels[known], atol=1e-4, rtol=0)
 
 
 def test_short_records_train_a_model_that_scans(ok, world, records, tmp_path):

@@ -46,7 +46,7 @@ NOTES = {
         "data": "REDfly CRMs of February 2020 on dm6 chr2L, with 32 tracks of 15 assays.",
         "credit": f"{FLY_SEQUENCE} CRMs: REDfly, via HalfonLab/pCRMeval. Tracks: {FLY_PEAKS}; Thomas et al. 2011; "
         "Koenecke et al. 2016; Bravo González-Blas et al. 2020; Brennan et al. 2023; Mohana et al. 2023; Nowling et "
-        "al. 2023.",
+        "al. 2023. Starting filters: JASPAR 2020.",
         "limits": "Trained on flies only, and on signal derived from peak calls and simulated from them, never on real "
         "read coverage. Many of its CRMs come from STARR-seq in cell lines. Untested in other species.",
     },
