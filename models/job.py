@@ -1,8 +1,10 @@
 """One training job, from a request to a checkpoint."""
 
+import ctypes
 import hashlib
 import logging
 import os
+import platform
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -43,6 +45,14 @@ PROBE_WINDOWS = 32
 log = logging.getLogger("cisscan")
 
 
+def _keep_freed_memory() -> None:
+    """glibc would hand each step's tensors back to the system, and spend much of training faulting them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        mmap_threshold, trim_threshold = -3, -1
+        for option, size in ((mmap_threshold, 32 << 20), (trim_threshold, 256 << 20)):
+            ctypes.CDLL(None).mallopt(option, size)
+
+
 class Job(ExitStack):
     """Reads and checks everything on entry. Use it in a `with` block."""
 
@@ -56,6 +66,7 @@ class Job(ExitStack):
         self.parts = self.data.parts(0, self.recipe.folds)
         rows = self.source.measure() if self.source else None
         self.feeder = Feeder(self.data.store, self.data.truths, rows, self.card.tracks.rows, self.recipe, request.seed)
+        _keep_freed_memory()
         torch.set_num_threads(self.threads)
         torch.backends.cudnn.deterministic = True
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
