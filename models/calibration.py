@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from msgspec import structs
@@ -20,6 +21,7 @@ from cisscan.scanner.sequences import WithoutTracks
 from cisscan.scanner.significance import logit, sigmoid
 from cisscan.scanner.source import Source
 from cisscan.scanner.windows import tile
+from cisscan.scanner.workers import ordered_map
 
 STRETCH = 8192
 NEAR = 256
@@ -40,6 +42,8 @@ class Sample:
     shares: np.ndarray
     gc: np.ndarray
     is_genome: bool
+    bare: np.ndarray | None = None
+    """The scores without tracks, for a model that takes them by assay."""
 
 
 def sample_held_out(model: Model, source: Source | None, part: Part, bases: int) -> Sample:
@@ -60,7 +64,12 @@ def sample_held_out(model: Model, source: Source | None, part: Part, bases: int)
         shares.append(bins.lengths / STRIDE * stratum.bases / max(stretches.bases, 1))
     order = np.argsort(np.concatenate(middles))
     places, values, weights = (np.concatenate(each)[order] for each in (middles, scores, shares))
-    return Sample(places, values, weights, gc_around(source.genome, places, model.card.geometry.window), True)
+    bare = None
+    if model.card.tracks.takes_any:
+        groups = np.array_split(places, len(places) // 16_384 + 1)
+        work = partial(scan.score, WithoutTracks(source.genome, model.card))
+        bare = np.concatenate(list(ordered_map(work, groups, source.threads)))
+    return Sample(places, values, weights, gc_around(source.genome, places, model.card.geometry.window), True, bare)
 
 
 def _sample_records(scan: Scan, part: RecordPart, bases: int) -> Sample:
@@ -81,9 +90,8 @@ def calibrate(sample: Sample, truths: Sequence[Truth], footprint: int) -> tuple[
 
 
 def _target(sample: Sample, column: int, truth: Truth, footprint: int) -> Target:
-    labels, weights = (each[:, 0] for each in label([truth], sample.middles))
-    known = weights > 0
-    labels, shares, logits = labels[known] > 0, sample.shares[known], logit(sample.scores[:, column])
+    positive, known = (each[:, 0] > 0 for each in label([truth], sample.middles))
+    labels, shares, logits = positive[known], sample.shares[known], logit(sample.scores[:, column])
     if labels.all() or not labels.any():
         return Target(truth.name)
     fitted = LogisticRegression(C=10, tol=1e-8).fit(logits[known, None], labels, shares)
@@ -104,6 +112,11 @@ def _target(sample: Sample, column: int, truth: Truth, footprint: int) -> Target
     background = _background(scores[known][~labels], shares[~labels], sample.gc[known][~labels])
     if background and sample.is_genome:
         background = structs.replace(background, overall=_tails(scores, sample.shares, background.scores))
+        if sample.bare is not None:
+            order = np.argsort(-sample.bare[:, column], kind="stable")
+            ranks, unbound = (np.cumsum(each[order]) for each in (sample.shares, sample.shares * (known & ~positive)))
+            tails = np.interp(background.overall, ranks / ranks[-1], unbound / unbound[-1])
+            background = structs.replace(background, bare_tails=_rounded(tails))
     rounded = {name: float(f"{value:.4g}") for name, value in held_out.items()}
     return Target(truth.name, slope, offset, threshold, background, rounded, ranking.curves(shares))
 
@@ -111,8 +124,11 @@ def _target(sample: Sample, column: int, truth: Truth, footprint: int) -> Target
 def _tails(scores: np.ndarray, shares: np.ndarray, points: Sequence[float]) -> tuple[float, ...]:
     """The share of windows that score at least each of the ascending points."""
     reached = np.searchsorted(np.array(points, np.float32), scores.astype(np.float32), "right")
-    tails = np.cumsum(np.bincount(reached, shares, len(points) + 1)[:0:-1])[::-1] / shares.sum()
-    return tuple(float(f"{tail:.4g}") for tail in tails)
+    return _rounded(np.cumsum(np.bincount(reached, shares, len(points) + 1)[:0:-1])[::-1] / shares.sum())
+
+
+def _rounded(shares: np.ndarray) -> tuple[float, ...]:
+    return tuple(float(f"{share:.4g}") for share in shares)
 
 
 def _background(scores: np.ndarray, shares: np.ndarray, gc: np.ndarray) -> Background | None:
@@ -123,13 +139,12 @@ def _background(scores: np.ndarray, shares: np.ndarray, gc: np.ndarray) -> Backg
     points, first = np.unique(scores[order][ranks].astype(np.float32), return_index=True)
     if len(points) < 2:
         return None
-    kept = tuple(min(float(f"{tail:.4g}"), 1.0) for tail in tails[ranks][first])
     table = tuple(float(str(point)) for point in points)
     edges = np.unique(np.quantile(gc, GC_CLASSES, method="lower"))
     edges = edges[edges < gc.max()]
     classes = np.searchsorted(edges, gc)
     by_gc = tuple(_tails(scores[classes == each], shares[classes == each], table) for each in range(len(edges) + 1))
-    return Background(table, kept, gc_edges=tuple(edges.tolist()), gc_tails=by_gc)
+    return Background(table, _rounded(tails[ranks][first]), gc_edges=tuple(edges.tolist()), gc_tails=by_gc)
 
 
 def _judge_calls(

@@ -39,8 +39,10 @@ def fitted_card(model: Model, source: Source) -> Card:
     if allowed.bases < LEAST_GENOME:
         return card
     if key not in source.fitted_cards:
-        if card.tracks.by == "assay" and card.tracks.rows:
-            targets = tuple(map(by_rank, card.targets, _sample_scores(model, source).T))
+        if card.tracks.takes_any:
+            present = len(set(source.measure().channels)) / len(card.tracks.channels)
+            samples = zip(card.targets, _sample_scores(model, source).T, strict=True)
+            targets = tuple(by_rank(target, sample, present) for target, sample in samples)
         else:
             middles = allowed.position_of(np.arange(GC_SAMPLE) * allowed.bases // GC_SAMPLE)
             gc = gc_around(source.genome, middles, card.geometry.window)
@@ -53,7 +55,6 @@ def _sample_scores(model: Model, source: Source) -> np.ndarray:
     def work(pieces: Intervals) -> np.ndarray:
         return score_windows(model, source, tile(pieces, STRIDE)[0].middles)
 
-    source.measure()
     chunks = split(source.allowed.spread(*RANK_SAMPLE), model.chunk_bases, STRIDE, model.card.geometry.span)
     return np.concatenate(list(ordered_map(work, chunks, source.threads)))
 
@@ -68,10 +69,11 @@ def by_gc(target: Target, gc: np.ndarray) -> Target:
     return structs.replace(target, background=structs.replace(table, tails=tuple(tails.tolist())))
 
 
-def by_rank(target: Target, sample: np.ndarray) -> Target:
-    """The background and threshold, moved to follow a sample of scores.
+def by_rank(target: Target, sample: np.ndarray, present: float) -> Target:
+    """The background and threshold, moved to follow a sample of scores made with this share of the model's assays.
 
-    Two tracks give other scores than thirty. A window keeps the p-value that its rank in the genome had in training.
+    Two tracks give other scores than thirty. A window keeps the p-value that its rank in the genome had in training,
+    between that with all assays and that with none.
     """
     table = target.background
     if not table or not table.overall:
@@ -82,6 +84,8 @@ def by_rank(target: Target, sample: np.ndarray) -> Target:
     shifts = np.quantile(logit(sample), 1 - overall[resolved]) - old[resolved]
     new = np.maximum.accumulate(old + np.interp(old, old[resolved], shifts))
     threshold = float(sigmoid(np.interp(logit([target.threshold])[0], old, new)))
-    return structs.replace(
-        target, threshold=threshold, background=structs.replace(table, scores=tuple(sigmoid(new).tolist()))
+    tails = present * np.array(table.tails) + (1 - present) * np.array(table.bare_tails or table.tails)
+    table = structs.replace(
+        table, scores=tuple(sigmoid(new).tolist()), tails=tuple(tails.clip(table.tails[-1], 1).tolist())
     )
+    return structs.replace(target, threshold=threshold, background=table)

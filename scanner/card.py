@@ -56,6 +56,11 @@ class TrackInputs(Struct, frozen=True):
     channels: Annotated[tuple[Channel, ...], Meta(max_length=1000)] = ()
 
     @property
+    def takes_any(self) -> bool:
+        """Whether the model takes whichever tracks of its assays there are."""
+        return self.by == "assay" and bool(self.channels)
+
+    @property
     def rows(self) -> int:
         return len(self.channels) * (2 if self.by == "assay" else 1)
 
@@ -67,12 +72,15 @@ class Background(Struct, frozen=True):
     tails: tuple[Annotated[float, Meta(gt=0, le=1)], ...]
     overall: tuple[Probability, ...] = ()
     """The same share among all held-out windows, sites included. With it, the table can follow a user's tracks."""
+    bare_tails: tuple[Probability, ...] = ()
+    """The tails at the same overall ranks when no track is given: a weaker model ranks more background high."""
     gc_edges: tuple[Probability, ...] = ()
     gc_tails: tuple[tuple[Probability, ...], ...] = ()
     """The tails in each class of GC content that the edges divide. With them, it can follow a user's genome."""
 
     def __post_init__(self) -> None:
-        if any(len(row) != len(self.scores) for row in (self.tails, self.overall or self.tails, *self.gc_tails)):
+        rows = self.tails, self.overall or self.tails, self.bare_tails or self.tails, *self.gc_tails
+        if any(len(row) != len(self.scores) for row in rows):
             raise ValueError("scores and tails differ in length")
         if self.gc_tails and len(self.gc_tails) != len(self.gc_edges) + 1:
             raise ValueError("the GC edges do not fit the classes")

@@ -6,6 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
+from cisscan.scanner.background import Bases
 from cisscan.scanner.calls import NO_CALLS, Windows, in_order, merge
 from cisscan.scanner.card import Card
 from cisscan.scanner.contigs import SPACING, Contigs, locate
@@ -84,14 +85,14 @@ def score_records(
 
 @dataclass(frozen=True)
 class WithoutTracks:
-    """Records as a model reads them: every assay is absent."""
+    """Sequence as a model reads it when every assay is absent."""
 
-    records: Records
+    sequence: Bases
     card: Card
 
     def read(self, pieces: Intervals) -> tuple[np.ndarray, np.ndarray]:
         card = self.card
-        return self.records.read(pieces), np.zeros((card.tracks.rows, pieces.bases // card.geometry.bin), np.float32)
+        return self.sequence.read(pieces), np.zeros((card.tracks.rows, pieces.bases // card.geometry.bin), np.float32)
 
 
 def place_calls(batches: Iterable[Scored]) -> tuple[Contigs, np.ndarray]:

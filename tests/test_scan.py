@@ -21,9 +21,9 @@ from cisscan.scanner import (
     score_regions,
     score_sequences,
 )
-from cisscan.scanner.background import by_gc
+from cisscan.scanner.background import by_gc, by_rank
 from cisscan.scanner.intervals import Intervals
-from cisscan.scanner.significance import score_at, sigmoid
+from cisscan.scanner.significance import logit, score_at, sigmoid
 
 
 @pytest.mark.parametrize("stride", [7, 32, 100])
@@ -172,8 +172,10 @@ def test_false_positive_rate_holds_for_any_tracks(ok, world, tmp_path, monkeypat
     ok("crmscan", "genome", "--tracks", tmp_path / "t.yaml", "--fpr", 0.02, "--report", tmp_path / "r.json")
     (threshold,) = json.loads((tmp_path / "r.json").read_text())["distribution"]["thresholds"]
     graph = rows(ok("crmscan", "genome", "--tracks", tmp_path / "t.yaml", "--format", "bedGraph").out)
-    table = load_model("fly-crm").card.targets[0].background
-    expected = np.interp(-0.02, -np.array(table.tails), table.overall)
+    card = load_model("fly-crm").card
+    table, present = card.targets[0].background, min(kept, 2) / len(card.tracks.channels)
+    tails = present * np.array(table.tails) + (1 - present) * np.array(table.bare_tails)
+    expected = np.interp(-0.02, -tails, table.overall)
     assert np.mean([float(row[3]) >= threshold for row in graph]) == pytest.approx(expected, rel=0.15)
 
 
@@ -210,6 +212,18 @@ def test_p_values_follow_the_whole_genome_and_never_the_region(tmp_path, monkeyp
         assert part[0] == whole[0]
         found.append(max(whole, key=lambda call: call.probability))
     assert found[0].probability == found[1].probability and found[0].p_value < found[1].p_value
+
+
+def test_the_tails_without_tracks_equal_a_count():
+    rng, count = np.random.default_rng(0), 40_000
+    middles, bound = np.arange(count) * 1000, np.arange(count) < count // 4
+    full, bare = (sigmoid(rng.normal(gain * bound - 2))[:, None] for gain in (3, 1))
+    truth = Truth.of_sites("T", Intervals(middles, middles + 1)[bound], Intervals.of(middles[count // 4], 1 << 30))
+    (target,) = calibrate(Sample(middles, full, np.ones(count), np.zeros(count), True, bare), [truth], 64)
+    for present, raw in ((1, full), (0, bare)):
+        scores = sigmoid(target.slope * logit(raw[:, 0]) + target.offset)
+        passed = scores[~bound] >= score_at(by_rank(target, scores, present), 0.02)
+        assert passed.mean() == pytest.approx(0.02, rel=0.1)
 
 
 def test_api_refusals(world):
