@@ -1,6 +1,7 @@
 """Whole-process speed and memory, with nothing cached. Run it on a quiet machine, after papers.py and accuracy.py."""
 
 import sys
+import tempfile
 from functools import cache
 from pathlib import Path
 
@@ -135,10 +136,32 @@ class Table:
             words = [sys.executable, "-c", API_SEQUENCES, self.one_tf, made.fasta(count, 101)]
             self.row(f"`score_sequences`, {count:,} of 101 bp", words, count, "records")
 
+    def training(self) -> None:
+        bench = self.bench
+        peaks, crms = (
+            bench.data / "human/tf_peaks/CTCF_GM12878.narrowPeak.gz",
+            bench.data / "fly/crms/redfly2020.bed.gz",
+        )
+        jobs: dict[str, list[Word]] = {
+            "tfscan": ["--genome", bench.human, "--peaks", peaks, "--region", "chr20"],
+            "crmscan": ["--tracks", bench.fly_tracks, "--crms", crms, "--region", "chr2L"],
+        }
+        for program, inputs in jobs.items():
+            with tempfile.TemporaryDirectory() as folder:
+                self.row(f"`{program} train`", command(program, "train", *inputs, "-o", f"{folder}/model.onnx"))
+
 
 def main() -> None:
     table = Table(Bench.from_arguments(__doc__))
-    for part in (table.headline, table.regcnn, table.cacpred, table.scale, table.full, table.interfaces):
+    for part in (
+        table.headline,
+        table.regcnn,
+        table.cacpred,
+        table.scale,
+        table.full,
+        table.interfaces,
+        table.training,
+    ):
         if table.bench.wants(part.__name__):
             print(f"\n| {part.__name__} | seconds | speed | against the loop | MB |\n| --- | --- | --- | --- | --- |")
             part()

@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from cisscan.models import negatives, splits
-from cisscan.models.labels import Truth, label
+from cisscan.models.labels import Truth
 from cisscan.models.network import Recipe
 from cisscan.models.store import Store
 from cisscan.scanner.card import Geometry, Task
@@ -94,13 +94,6 @@ class GenomePart:
         middles = negatives.uniform(self.room, 100_000, np.random.default_rng(self.data.seed))
         return middles, self.store.gc(middles, self.data.geometry.window)
 
-    @cached_property
-    def _rarity(self) -> np.ndarray:
-        """Each site's weight, by its rarest target: with a hundredth of the sites, one gets a tenth of the draws."""
-        bound = label(self.truths, self.sites.middles)[0]
-        rarity: np.ndarray = (bound / np.sqrt(bound.sum(0, dtype=float).clip(1))).max(1)
-        return rarity
-
     def _negatives(self, positives: Intervals, rng: np.random.Generator, matched_share: float) -> Intervals:
         if self.data.task == "crm":
             if self.data.recipe.fresh_negatives:
@@ -117,8 +110,8 @@ class GenomePart:
         if not recipe.fresh_negatives:
             return _mixed(rng, *(each[_cycle(len(each), count, rng)] for each in (self.sites, self._fixed)))
         # The active part of a long CRM is unknown, so a window from it is a less certain example.
-        chances = np.minimum(self.data.geometry.window / self.sites.lengths, 1) * self._rarity
-        if chances.min() == chances.max():
+        chances = np.minimum(self.data.geometry.window / self.sites.lengths, 1)
+        if chances.min() == 1:
             positives = self.sites[_cycle(len(chances), count, rng)]
         else:
             positives = self.sites[rng.choice(len(chances), count, p=chances / chances.sum())]

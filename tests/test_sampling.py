@@ -62,19 +62,6 @@ def test_hard_negatives_are_the_unbound_motifs_of_the_training_part(world, train
         assert np.isin(hard, part.draw(rng, hard).middles).all()
 
 
-def test_a_rare_target_is_drawn_more_than_its_share(world, tmp_path):
-    (tmp_path / "many.bed").write_text("".join(f"chr2\t{at}\t{at + 1}\n" for at in range(1000, 150_000, 300)))
-    (tmp_path / "few.bed").write_text("".join(f"chr10\t{at}\t{at + 1}\n" for at in range(1000, 59_000, 2000)))
-    peaks = str(tmp_path / "many.bed"), str(tmp_path / "few.bed")
-    with Job(Request("tf", manifest=Manifest(str(world.fasta)), peaks=peaks)) as job:
-        part = job.parts[0]
-        drawn = part.draw(np.random.default_rng(0), NONE).middles
-        (many, few), (often, seldom) = (
-            [np.isin(each, truth.sites.starts).sum() for truth in part.truths] for each in (part.sites.starts, drawn)
-        )
-    assert seldom / often == pytest.approx((few / many) ** 0.5, rel=0.15)
-
-
 def test_gc_matching_follows_a_skewed_target():
     rng = np.random.default_rng(0)
     offered, wanted = rng.normal(0.4, 0.08, 20_000), rng.normal(0.55, 0.02, 200)
