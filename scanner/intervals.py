@@ -95,7 +95,7 @@ class Intervals:
     def index_of(self, positions: np.ndarray) -> np.ndarray:
         """Which of these tidy intervals holds each position, or -1."""
         if not len(self):
-            return np.full(len(positions), -1)
+            return np.full(positions.shape, -1)
         index = np.searchsorted(self.starts, positions, "right") - 1
         return np.where(positions < self.ends[index], index, -1)
 
