@@ -32,7 +32,7 @@ GRAPHS = {
     "regcnn": Graphs(
         regcnn_graph.scan_graph,
         regcnn_graph.region_graph,
-        (partial(regcnn_graph.scan_graph, edges=False), regcnn_graph.scan_graph),
+        (partial(regcnn_graph.scan_graph, edges=False), partial(regcnn_graph.scan_graph, products=True)),
     ),
 }
 

@@ -22,14 +22,17 @@ def _channels(graph: Graph, network: RegCnn) -> str:
     return graph.op("Unsqueeze", graph.op("Concat", *parts, axis=1), [0])
 
 
-def _layer(graph: Graph, network: RegCnn, index: int, rows: str, pads: tuple[int, int], coding: Coding | None) -> str:
+def _layer(
+    graph: Graph, network: RegCnn, index: int, rows: str, pads: tuple[int, int] | None, coding: Coding | None
+) -> str:
+    """With pads, as a matrix product. Without, as a convolution of one long stretch, padded at both ends."""
     layer, activation = network.convolutions[index], network.activations[index]
     assert isinstance(layer, nn.Conv1d) and isinstance(activation, nn.PReLU)
-    if pads[0] == pads[1]:
-        summed = graph.conv_rows(rows, layer.weight, layer.bias, coding)
-    else:
+    if pads:
         padded = graph.encode(graph.op("Pad", rows, [0, pads[0], 0, 0, pads[1], 0]), coding)
         summed = graph.op("Add", graph.conv_as_product(padded, layer.weight, coding), layer.bias)
+    else:
+        summed = graph.conv_rows(rows, layer.weight, layer.bias, coding)
     return graph.op("LeakyRelu", summed, alpha=activation.weight.item())
 
 
@@ -56,9 +59,12 @@ def _head(graph: Graph, network: RegCnn, means: str) -> str:
     return graph.linear(means, last.weight[1:] - last.weight[:1], last.bias[1:] - last.bias[:1])
 
 
-def scan_graph(graph: Graph, network: RegCnn, edges: bool = True) -> str:
+def scan_graph(graph: Graph, network: RegCnn, edges: bool = True, products: bool = False) -> str:
     """A window's zero padding reaches 3, 6, 8 and then 10 positions in from each end. Those are recomputed, layer by
-    layer, from the window's own edge and the shared rows beside it. Without `edges` the graph is approximate."""
+    layer, from the window's own edge and the shared rows beside it. Without `edges` the graph is approximate.
+
+    In int8, `products` are slower than convolutions, but do not round their sums to bytes.
+    """
     window, shared = network.geometry.window, _channels(graph, network)
     left: list[str] = []
     right: list[str] = []
@@ -72,7 +78,7 @@ def scan_graph(graph: Graph, network: RegCnn, edges: bool = True) -> str:
             left = [_layer(graph, network, index, graph.op("Concat", *left, after, axis=1), (pad, 0), coding)]
             right = [_layer(graph, network, index, graph.op("Concat", before, *right, axis=1), (0, pad), coding)]
             depth += pad
-        shared = _layer(graph, network, index, shared, (pad, pad), coding)
+        shared = _layer(graph, network, index, shared, (pad, pad) if products else None, coding)
     if not edges:
         # Rows this near a window's ends depend on bases outside it, and so on where the chunk was cut.
         depth = sum(kernel // 2 for kernel in network.kernels)
@@ -95,6 +101,6 @@ def region_graph(graph: Graph, network: RegCnn) -> str:
         sizes = graph.op("Concat", [window], graph.slice(shape, 0, 2), axis=0)
         rows = graph.op("Resize", graph.op("Squeeze", rows, [0]), "", "", sizes, mode="linear")
         rows = graph.op("Unsqueeze", rows, [0])
-    for index, kernel in enumerate(network.kernels):
-        rows = _layer(graph, network, index, rows, (kernel // 2, kernel // 2), None)
+    for index in range(len(network.kernels)):
+        rows = _layer(graph, network, index, rows, None, None)
     return _head(graph, network, graph.op("ReduceMean", rows, [1], keepdims=0))

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 
 from cisscan.export.checks import Probes
-from cisscan.export.derive import GRAPHS, derive
+from cisscan.export.derive import GRAPHS, Builder, derive
 from cisscan.models.checkpoint import Checkpoint, pack_weights
 from cisscan.scanner.atomic import atomic
 from cisscan.scanner.card import STRIDE, Card
@@ -57,10 +57,12 @@ def export(checkpoint: Checkpoint, path: StrPath) -> Card:
             "withholding the %s variant: it moves probabilities by %.3f, over %s", name, errors[name], FAST_LIMIT
         )
 
+    def in_bytes(builder: Builder) -> tuple[bytes]:
+        return (derive(builder, network, card, "int8", training.ranges(derive(builder, network, card, "ranges"))),)
+
     offer("fp16", [(derive(graphs.scan, network, card, "fp16"), derive(graphs.scan, network, card, "rounded"))])
     if graphs.int8:
-        ranges = training.ranges(derive(graphs.int8[0], network, card, "ranges"))
-        offer("int8", ((derive(builder, network, card, "int8", ranges),) for builder in graphs.int8))
+        offer("int8", map(in_bytes, graphs.int8))
     card = msgspec.structs.replace(card, errors={name: float(f"{error:.2g}") for name, error in errors.items()})
     write(scan, card, parts, path)
     return card

@@ -6,10 +6,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from msgspec import structs
 from sklearn import metrics
 from toys import dna, fasta, plant, rows
 
 from cisscan.export import derive, writing
+from cisscan.export.checks import Probes
 from cisscan.models import training
 from cisscan.models.checkpoint import Checkpoint, network_of
 from cisscan.models.distillation import Tutor
@@ -17,6 +19,7 @@ from cisscan.models.job import Job
 from cisscan.models.metrics import Ranking
 from cisscan.models.request import Request
 from cisscan.scanner import load_model, score_sequences
+from cisscan.scanner.card import Card, Channel, Geometry, Target, TrackInputs
 from cisscan.scanner.intervals import Intervals
 from cisscan.scanner.manifest import read_manifest
 from cisscan.scanner.modelfile import read_model
@@ -181,17 +184,47 @@ def test_export_refuses_a_graph_that_disagrees(cli, trained, tmp_path, monkeypat
     assert not os.listdir(tmp_path)
 
 
-def test_a_fast_variant_is_offered_only_within_its_limit(ok, world, trained, tmp_path, monkeypatch):
-    scan = "crmscan", "genome", "--tracks", world.yaml, "--region", "chr10", "--format", "bedGraph", "--model"
-    exact, fast = ok(*scan, trained("regcnn")), ok(*scan, trained("regcnn"), "--precision", "fast")
+def test_a_fast_variant_is_offered_only_within_its_limit(ok, world, trained, tmp_path):
+    def scans(steepness):
+        """The toy's own error lies near the limit. A flatter or steeper calibration puts it clearly on one side."""
+        checkpoint = Checkpoint.load(trained("regcnn").with_suffix(".ckpt"))
+        (target,) = checkpoint.card.targets
+        target = structs.replace(target, slope=target.slope * steepness, offset=target.offset * steepness)
+        checkpoint.card = structs.replace(checkpoint.card, targets=(target,))
+        error = writing.export(checkpoint, tmp_path / "m.onnx").errors["int8"]
+        scan = "crmscan", "genome", "--tracks", world.yaml, "--region", "chr10", "--format", "bedGraph"
+        return error, *(ok(*scan, "--model", tmp_path / "m.onnx", "--precision", each) for each in ("exact", "fast"))
+
+    error, exact, fast = scans(0.25)
     moves = [abs(float(a[3]) - float(b[3])) for a, b in zip(rows(exact.out), rows(fast.out), strict=True)]
-    assert "(int8)" in fast.err and 0 < np.percentile(moves, 99) <= 0.02
-    monkeypatch.setattr(writing, "FAST_LIMIT", 1e-9)
-    assert (
-        "withholding" in ok("crmscan", "export", trained("regcnn").with_suffix(".ckpt"), "-o", tmp_path / "m.onnx").err
-    )
-    withheld = ok(*scan, tmp_path / "m.onnx", "--precision", "fast")
-    assert "running exact" in withheld.err and withheld.out == exact.out
+    assert error <= 0.02 and "(int8)" in fast.err and 0 < np.percentile(moves, 99) <= 0.02
+    error, exact, withheld = scans(10)
+    assert error > 0.02 and "running exact" in withheld.err and withheld.out == exact.out
+
+
+@pytest.mark.parametrize("as_product", [False, True])
+def test_the_int8_convolution_is_near_the_float_one(as_product):
+    torch.manual_seed(0)
+    weight, bias = torch.randn(8, 5, 7) * torch.rand(8, 1, 1), torch.randn(8) * 3
+    inputs = TrackInputs("name", (Channel("a"),) * 5)
+    geometry, targets = Geometry(1, 0, 1, 1, 500), (Target("t", 0.1),) * 8
+    card = Card(task="crm", arch="toy", network={}, geometry=geometry, targets=targets, tracks=inputs)
+
+    def builder(graph, _):
+        rows = graph.op("Unsqueeze", graph.op("Transpose", graph.tracks()), [0])
+        coding = graph.coding(rows, 2)
+        if not as_product:
+            return graph.op("Squeeze", graph.conv_rows(rows, weight, bias, coding), [0])
+        padded = graph.encode(graph.op("Pad", rows, [0, 3, 0, 0, 3, 0]), coding)
+        return graph.op("Squeeze", graph.op("Add", graph.conv_as_product(padded, weight, coding), bias), [0])
+
+    tracks = torch.randn(1, 5, 300)
+    probes = Probes(card, np.zeros((1, 300), np.uint8), tracks.numpy())
+    ranges = probes.ranges(derive.derive(builder, None, card, "ranges"))
+    expected = (0.1 * torch.nn.functional.conv1d(tracks, weight, bias, padding=3)).sigmoid().transpose(1, 2)
+    for mode, limit in (("exact", 1e-6), ("int8", 0.01)):
+        scores = probes.scan(derive.derive(builder, None, card, mode, ranges), 1)
+        assert scores == pytest.approx(expected.numpy(), abs=limit)
 
 
 @pytest.mark.parametrize("seed", range(3))
