@@ -1,6 +1,6 @@
 """Turn a network's outputs into probabilities, p-values and a default threshold, from held-out data."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -69,7 +69,8 @@ def sample_held_out(model: Model, source: Source | None, part: Part, bases: int)
         groups = np.array_split(places, len(places) // 16_384 + 1)
         work = partial(scan.score, WithoutTracks(source.genome, model.card))
         bare = np.concatenate(list(ordered_map(work, groups, source.threads)))
-    return Sample(places, values, weights, gc_around(source.genome, places, model.card.geometry.window), True, bare)
+    gc = gc_around(source.genome.read, places, model.card.geometry.window)
+    return Sample(places, values, weights, gc, True, bare)
 
 
 def _sample_records(scan: Scan, part: RecordPart, bases: int) -> Sample:
@@ -82,7 +83,7 @@ def _sample_records(scan: Scan, part: RecordPart, bases: int) -> Sample:
     middles = np.r_[part.sites.starts, background]
     shares = np.r_[np.ones(len(part.sites)), np.full(len(background), len(negatives) / len(background))]
     scores = scan.score(WithoutTracks(records, scan.model.card), middles)
-    return Sample(middles, scores, shares, gc_around(records, middles, scan.model.card.geometry.window), False)
+    return Sample(middles, scores, shares, gc_around(records.read, middles, scan.model.card.geometry.window), False)
 
 
 def calibrate(sample: Sample, truths: Sequence[Truth], footprint: int) -> tuple[Target, ...]:
@@ -117,7 +118,7 @@ def _target(sample: Sample, column: int, truth: Truth, footprint: int) -> Target
             ranks, unbound = (np.cumsum(each[order]) for each in (sample.shares, sample.shares * (known & ~positive)))
             tails = np.interp(background.overall, ranks / ranks[-1], unbound / unbound[-1])
             background = structs.replace(background, bare_tails=_rounded(tails))
-    rounded = {name: float(f"{value:.4g}") for name, value in held_out.items()}
+    rounded = dict(zip(held_out, _rounded(held_out.values()), strict=True))
     return Target(truth.name, slope, offset, threshold, background, rounded, ranking.curves(shares))
 
 
@@ -127,8 +128,8 @@ def _tails(scores: np.ndarray, shares: np.ndarray, points: Sequence[float]) -> t
     return _rounded(np.cumsum(np.bincount(reached, shares, len(points) + 1)[:0:-1])[::-1] / shares.sum())
 
 
-def _rounded(shares: np.ndarray) -> tuple[float, ...]:
-    return tuple(float(f"{share:.4g}") for share in shares)
+def _rounded(values: Iterable[float]) -> tuple[float, ...]:
+    return tuple(float(f"{value:.4g}") for value in values)
 
 
 def _background(scores: np.ndarray, shares: np.ndarray, gc: np.ndarray) -> Background | None:

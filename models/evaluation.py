@@ -106,7 +106,7 @@ def on_peaks(scan: Scan, source: Source, truth: Truth, region: Intervals) -> Tri
         raise InputError(f"the region holds {len(summits)} peaks and {room.bases:,} bases for negatives; widen it")
 
     pool = negatives.uniform(room, min(50 * len(summits), 200_000), rng)
-    wanted, offered = (gc_around(source.genome, each, window) for each in (summits, pool))
+    wanted, offered = (gc_around(source.genome.read, each, window) for each in (summits, pool))
     middles = np.r_[summits, pool[negatives.gc_matched(wanted, offered, rng)]]
     source.measure()
     parts = ordered_map(

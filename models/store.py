@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from cisscan.scanner.fasta import gc_share
+from cisscan.scanner.background import gc_around
 from cisscan.scanner.intervals import Intervals
 from cisscan.scanner.source import Source
 from cisscan.scanner.windows import split
@@ -54,8 +54,7 @@ class Store:
         return tracks[firsts[:, None] + np.arange(length // self.bin)]
 
     def gc(self, middles: np.ndarray, length: int) -> np.ndarray:
-        groups = np.array_split(middles - length // 2, len(middles) // 4096 + 1)
-        return np.concatenate([gc_share(self.read_bases(starts, length)) for starts in groups])
+        return gc_around(lambda pieces: self.read_bases(pieces.starts, length), middles, length)
 
 
 def scratch(bins: int, rows: int) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Fit a model's background, measured where it was trained, to the genome and tracks at hand. Scores never change."""
 
-from typing import Protocol
+from collections.abc import Callable
 
 import numpy as np
 from msgspec import structs
@@ -23,14 +23,10 @@ RESOLVED = 200
 """The fewest sampled windows above a rank for the sample to place it."""
 
 
-class Bases(Protocol):
-    def read(self, pieces: Intervals) -> np.ndarray:
-        """Base codes for the pieces, end to end."""
-
-
-def gc_around(sequence: Bases, middles: np.ndarray, length: int) -> np.ndarray:
+def gc_around(read: Callable[[Intervals], np.ndarray], middles: np.ndarray, length: int) -> np.ndarray:
+    """The GC share of the window on each middle. `read` gives the base codes of pieces, in order."""
     groups = np.array_split(middles - length // 2, len(middles) // 4096 + 1)
-    return np.concatenate([gc_share(sequence.read(Intervals(at, at + length)).reshape(-1, length)) for at in groups])
+    return np.concatenate([gc_share(read(Intervals(at, at + length)).reshape(-1, length)) for at in groups])
 
 
 def fitted_card(model: Model, source: Source) -> Card:
@@ -45,7 +41,7 @@ def fitted_card(model: Model, source: Source) -> Card:
             targets = tuple(by_rank(target, sample, present) for target, sample in samples)
         else:
             middles = allowed.position_of(np.arange(GC_SAMPLE) * allowed.bases // GC_SAMPLE)
-            gc = gc_around(source.genome, middles, card.geometry.window)
+            gc = gc_around(source.genome.read, middles, card.geometry.window)
             targets = tuple(by_gc(target, gc) for target in card.targets)
         source.fitted_cards[key] = structs.replace(card, targets=targets)
     return source.fitted_cards[key]

@@ -6,12 +6,12 @@ from itertools import groupby
 
 import numpy as np
 
-from cisscan.scanner.background import Bases
 from cisscan.scanner.calls import NO_CALLS, Windows, in_order, merge
 from cisscan.scanner.card import Card
 from cisscan.scanner.contigs import SPACING, Contigs, locate
 from cisscan.scanner.errors import InputError
 from cisscan.scanner.fasta import reverse_complement
+from cisscan.scanner.genome import Genome
 from cisscan.scanner.intervals import Intervals
 from cisscan.scanner.records import Place, Records, batches, place_of
 from cisscan.scanner.scan import Scan
@@ -87,7 +87,7 @@ def score_records(
 class WithoutTracks:
     """Sequence as a model reads it when every assay is absent."""
 
-    sequence: Bases
+    sequence: Records | Genome
     card: Card
 
     def read(self, pieces: Intervals) -> tuple[np.ndarray, np.ndarray]:

@@ -10,7 +10,7 @@ from msgspec import structs
 from sklearn import metrics
 from toys import dna, fasta, plant, rows
 
-from cisscan.export import derive, writing
+from cisscan.export import derive
 from cisscan.export.checks import Probes
 from cisscan.models import training
 from cisscan.models.checkpoint import Checkpoint, network_of
@@ -191,7 +191,10 @@ def test_a_fast_variant_is_offered_only_within_its_limit(ok, world, trained, tmp
         (target,) = checkpoint.card.targets
         target = structs.replace(target, slope=target.slope * steepness, offset=target.offset * steepness)
         checkpoint.card = structs.replace(checkpoint.card, targets=(target,))
-        error = writing.export(checkpoint, tmp_path / "m.onnx").errors["int8"]
+        checkpoint.save(tmp_path / "m.ckpt")
+        said = ok("crmscan", "export", tmp_path / "m.ckpt", "-o", tmp_path / "m.onnx").err
+        error = read_model(tmp_path / "m.onnx").card.errors["int8"]
+        assert ("withholding the int8" in said) == (error > 0.02)
         scan = "crmscan", "genome", "--tracks", world.yaml, "--region", "chr10", "--format", "bedGraph"
         return error, *(ok(*scan, "--model", tmp_path / "m.onnx", "--precision", each) for each in ("exact", "fast"))
 
