@@ -40,7 +40,7 @@ def bare(line):
 @pytest.mark.parametrize("layer", LAYERS)
 def test_imports_run_one_way(layer):
     barred = tuple(f"cisscan.{name}" for name in LAYERS[LAYERS.index(layer) + 1 :]) + ("torch",) * (layer == "scanner")
-    for path in (ROOT / layer).glob("*.py"):
+    for path in (ROOT / layer).rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
