@@ -11,7 +11,7 @@ from harness import Bench, Word, command, figure, output_of, print_table
 from papers import records
 
 from cisscan.scanner import Choice, load_model, open_source, scan_region
-from cisscan.scanner.fasta import UNKNOWN
+from cisscan.scanner.core.dna import UNKNOWN
 
 SCANNED = ("CTCF_GM12878", "SPI1_GM12878", "CEBPB_HepG2", "MAX_K562", "FOXA1_HepG2")
 FAMILIES = {

@@ -17,14 +17,15 @@ import numpy as np
 import torch
 from harness import print_table
 
-from cisscan.export.derive import GRAPHS, derive
-from cisscan.models.architectures import ARCHITECTURES
-from cisscan.models.checkpoint import network_of
-from cisscan.models.network import Network
-from cisscan.scanner import Model, runtime
-from cisscan.scanner.card import Card, Channel, Target, TrackInputs
-from cisscan.scanner.modelfile import ModelFile, read_model
-from cisscan.scanner.workers import ordered_map
+from cisscan.export.graphs.derive import GRAPHS, derive
+from cisscan.models.networks.architectures import ARCHITECTURES
+from cisscan.models.networks.network import Network
+from cisscan.models.training.checkpoint import network_of
+from cisscan.scanner import Model
+from cisscan.scanner.core.card import Card, Channel, Target, TrackInputs
+from cisscan.scanner.core.parallel import ordered_map
+from cisscan.scanner.model import runtime
+from cisscan.scanner.model.file import ModelFile, read_model
 
 HEAVY = {"Conv", "FusedConv", "MatMul", "FusedMatMul", "Gemm", "MaxPool", "AveragePool", "ReduceSum", "GatherElements"}
 

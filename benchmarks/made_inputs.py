@@ -10,8 +10,8 @@ import numpy as np
 import pyBigWig
 from harness import Bench
 
-from cisscan.scanner.fasta import UNKNOWN, decode
-from cisscan.scanner.genome import Genome
+from cisscan.scanner.core.dna import UNKNOWN, decode
+from cisscan.scanner.inputs.genome import Genome
 
 
 class Made:

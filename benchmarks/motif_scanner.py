@@ -8,13 +8,13 @@ import numpy as np
 from accuracy import SCANNED
 from harness import Bench, print_table
 
-from cisscan.models.motif_files import Motif, read_motifs
+from cisscan.models.motifs.files import Motif, read_motifs
 from cisscan.scanner import load_model, open_source, scan_region
-from cisscan.scanner.fasta import decode
-from cisscan.scanner.genome import Genome
-from cisscan.scanner.intervals import Intervals
-from cisscan.scanner.signal_output import open_signal_output
-from cisscan.scanner.workers import usable_cores
+from cisscan.scanner.core.dna import decode
+from cisscan.scanner.core.intervals import Intervals
+from cisscan.scanner.core.parallel import usable_cores
+from cisscan.scanner.formats.signal_output import open_signal_output
+from cisscan.scanner.inputs.genome import Genome
 
 LENGTH = 70_000_000
 PIECE = 1_000_000

@@ -8,7 +8,7 @@ from pathlib import Path
 from harness import Bench, Word, command, timed
 from made_inputs import Made
 
-from cisscan.scanner.genome import Genome
+from cisscan.scanner.inputs.genome import Genome
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 MB = 1_000_000

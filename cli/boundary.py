@@ -66,7 +66,7 @@ def _report(error: Exception) -> int:
     elif isinstance(error, MemoryError):
         log.error("out of memory; try fewer --threads or a smaller input")
     else:
-        from cisscan.scanner.errors import InputError, OptionError
+        from cisscan.scanner.core.errors import InputError, OptionError
 
         if not isinstance(error, InputError):
             raise error

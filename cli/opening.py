@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cisscan.cli.boundary import STARTED, log
-from cisscan.scanner.atomic import check_outputs
-from cisscan.scanner.card import Task
-from cisscan.scanner.errors import OptionError, abridge
-from cisscan.scanner.manifest import Manifest
-from cisscan.scanner.model import Model, Precision
-from cisscan.scanner.modelfile import DEFAULTS, read_model
-from cisscan.scanner.significance import columns_of
-from cisscan.scanner.source import Source
+from cisscan.scanner.core.card import Task
+from cisscan.scanner.core.errors import OptionError, abridge
+from cisscan.scanner.formats.atomic import check_outputs
+from cisscan.scanner.inputs.manifest import Manifest
+from cisscan.scanner.inputs.source import Source
+from cisscan.scanner.model.file import DEFAULTS, read_model
+from cisscan.scanner.model.model import Model, Precision
+from cisscan.scanner.model.significance import columns_of
 
 
 def open_model(task: Task, model: str | None, manifest: Manifest | None, device: str, precision: Precision) -> Model:

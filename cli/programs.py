@@ -22,7 +22,7 @@ EXAMPLES = {"crm": "crmscan genome --tracks tracks.yaml -o crms.bed", "tf": "tfs
 
 
 def program(task: Task) -> Program:
-    commands = [import_module(f"cisscan.cli.{name}").command(task) for name in COMMANDS[task]]
+    commands = [import_module(f"cisscan.cli.commands.{name}").command(task) for name in COMMANDS[task]]
     group = Program(
         f"{task}scan",
         commands,

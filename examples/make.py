@@ -11,8 +11,8 @@ import numpy as np
 import pyBigWig
 
 from cisscan.scanner import Choice, load_model, open_source, scan_region
-from cisscan.scanner.fasta import decode
-from cisscan.scanner.genome import Genome
+from cisscan.scanner.core.dna import decode
+from cisscan.scanner.inputs.genome import Genome
 
 HERE = Path(__file__).parent
 FIRST, LAST = 9_900_000, 10_100_000

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from cisscan.models.network import Network, one_hot
-from cisscan.scanner.card import STRIDE, Card
-from cisscan.scanner.runtime import Runner, open_session
-from cisscan.scanner.significance import sigmoid
-from cisscan.scanner.workers import ordered_map, usable_cores
+from cisscan.models.networks.network import Network, one_hot
+from cisscan.scanner.core.card import STRIDE, Card
+from cisscan.scanner.core.parallel import ordered_map, usable_cores
+from cisscan.scanner.model.runtime import Runner, open_session
+from cisscan.scanner.model.significance import sigmoid
 
 
 @dataclass(frozen=True)

@@ -5,16 +5,16 @@ from pathlib import Path
 
 from msgspec import structs
 
-from cisscan.export.derive import GRAPHS, derive
+from cisscan.export.graphs.derive import GRAPHS, derive
 from cisscan.export.writing import export
-from cisscan.models.calibration import calibrate, sample_held_out
-from cisscan.models.job import Job, checkpoint_path
-from cisscan.models.request import Request
-from cisscan.scanner.atomic import check_outputs
-from cisscan.scanner.card import Card
-from cisscan.scanner.inputs import StrPath
-from cisscan.scanner.model import Model
-from cisscan.scanner.modelfile import ModelFile
+from cisscan.models.training.calibration import calibrate, sample_held_out
+from cisscan.models.training.job import Job, checkpoint_path
+from cisscan.models.training.request import Request
+from cisscan.scanner.core.card import Card
+from cisscan.scanner.formats.atomic import check_outputs
+from cisscan.scanner.formats.files import StrPath
+from cisscan.scanner.model.file import ModelFile
+from cisscan.scanner.model.model import Model
 
 log = logging.getLogger("cisscan")
 

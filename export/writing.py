@@ -9,13 +9,13 @@ import numpy as np
 import onnx
 
 from cisscan.export.checks import Probes
-from cisscan.export.derive import GRAPHS, Builder, derive
-from cisscan.models.checkpoint import Checkpoint, pack_weights
-from cisscan.scanner.atomic import atomic
-from cisscan.scanner.card import STRIDE, Card
-from cisscan.scanner.errors import InputError
-from cisscan.scanner.inputs import StrPath
-from cisscan.scanner.modelfile import PREFIX
+from cisscan.export.graphs.derive import GRAPHS, Builder, derive
+from cisscan.models.training.checkpoint import Checkpoint, pack_weights
+from cisscan.scanner.core.card import STRIDE, Card
+from cisscan.scanner.core.errors import InputError
+from cisscan.scanner.formats.atomic import atomic
+from cisscan.scanner.formats.files import StrPath
+from cisscan.scanner.model.file import PREFIX
 
 EXACT_LIMIT = 1e-4
 FAST_LIMIT = 0.02

@@ -15,7 +15,7 @@ from toys import dna, fasta, plant, write_bigwig
 
 from cisscan.cli import boundary
 from cisscan.cli.programs import program
-from cisscan.scanner import model as model_module
+from cisscan.scanner.model import model as model_module
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

@@ -3,9 +3,9 @@ import gzip
 import pytest
 
 from cisscan.scanner import InputError
-from cisscan.scanner.bed import read_bed, read_valued
-from cisscan.scanner.contigs import Contigs
-from cisscan.scanner.genes import read_genes
+from cisscan.scanner.core.contigs import Contigs
+from cisscan.scanner.formats.bed import read_bed, read_valued
+from cisscan.scanner.formats.genes import read_genes
 
 CLEAN = "chr1\t100000\t100200\nchr1\t10\t30\nchrM\t5\t9\n"
 PLACES = ["chr1:100,001-100,200", "chr1:11-30", "chrM:6-9"]

@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 
-from cisscan.scanner import diagnosis, load_model, runtime, score_sequences
-from cisscan.scanner.modelfile import read_model
-from cisscan.scanner.runtime import Gpu, PaddedRunner, Runner, RuntimeFailure
+from cisscan.scanner import load_model, score_sequences
+from cisscan.scanner.model import runtime
+from cisscan.scanner.model.file import read_model
+from cisscan.scanner.model.runtime import Gpu, PaddedRunner, Runner, RuntimeFailure
+from cisscan.scanner.tasks import doctor as diagnosis
 
 without_gpu = pytest.mark.skipif(bool(runtime.find_gpus()), reason="needs a machine without a GPU")
 

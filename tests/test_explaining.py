@@ -9,9 +9,9 @@ import pyBigWig
 import pytest
 from toys import MOTIF, revcomp, rows, window_scores
 
-from cisscan.models.checkpoint import network_of
-from cisscan.models.explanation import CLOSE_UP, Explainer
-from cisscan.models.motif_files import read_motifs
+from cisscan.models.interpret.explanation import CLOSE_UP, Explainer
+from cisscan.models.motifs.files import read_motifs
+from cisscan.models.training.checkpoint import network_of
 from cisscan.scanner import load_model, open_source
 
 

@@ -6,14 +6,14 @@ import random
 import pytest
 from test_genome import CLEAN, write_2bit
 
-from cisscan.models.motif_files import read_motifs
+from cisscan.models.motifs.files import read_motifs
 from cisscan.scanner import InputError
-from cisscan.scanner.contigs import Contigs
-from cisscan.scanner.genes import read_genes
-from cisscan.scanner.genome import Genome
-from cisscan.scanner.manifest import read_manifest
-from cisscan.scanner.signals import Steps
-from cisscan.scanner.vcf import read_vcf
+from cisscan.scanner.core.contigs import Contigs
+from cisscan.scanner.formats.genes import read_genes
+from cisscan.scanner.formats.vcf import read_vcf
+from cisscan.scanner.inputs.genome import Genome
+from cisscan.scanner.inputs.manifest import read_manifest
+from cisscan.scanner.inputs.signals import Steps
 
 CONTIGS = Contigs({"c": 5000})
 TOKENS = [*(bytes([byte]) for byte in b'\n\t >#-,:;"[{&*!~\0\xff'), b"nan", b"1e999", b"9" * 30, "²".encode(), b""]

@@ -10,10 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from toys import dna, fasta
 
-from cisscan.scanner import InputError, cache
-from cisscan.scanner import fasta as fasta_module
-from cisscan.scanner.fasta import decode, read_records
-from cisscan.scanner.genome import Genome
+from cisscan.scanner import InputError
+from cisscan.scanner.core.dna import decode
+from cisscan.scanner.formats import fasta as fasta_module
+from cisscan.scanner.formats.fasta import read_records
+from cisscan.scanner.inputs import cache
+from cisscan.scanner.inputs.genome import Genome
 
 rng = np.random.default_rng(1)
 TRUTH = {"b": dna(rng, 131) + "N" * 20 + dna(rng, 50) + "NN", "a": "NNN" + dna(rng, 70), "c": "G"}

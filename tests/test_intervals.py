@@ -2,9 +2,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cisscan.scanner.intervals import Intervals
-from cisscan.scanner.scan import shard_of
-from cisscan.scanner.windows import split, tile
+from cisscan.scanner.core.intervals import Intervals
+from cisscan.scanner.engine.scan import shard_of
+from cisscan.scanner.engine.windows import split, tile
 
 sets = st.lists(st.tuples(st.integers(0, 200), st.integers(0, 40)), max_size=8).map(
     lambda pairs: Intervals.of([start for start, _ in pairs], [start + length for start, length in pairs])

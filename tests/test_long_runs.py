@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from toys import dna, fasta
 
-from cisscan.scanner.journal import open_journal
-from cisscan.scanner.scan import Scan
+from cisscan.scanner.engine.journal import open_journal
+from cisscan.scanner.engine.scan import Scan
 
 
 @pytest.fixture

@@ -9,13 +9,13 @@ from torch import nn
 from torch.nn import functional as F
 from toys import codes, dna
 
-from cisscan.models import compact
-from cisscan.models.cacpred import CacPred
-from cisscan.models.convolution import convolve
-from cisscan.models.motif_files import JASPAR_FLY, format_meme, read_motifs
-from cisscan.models.network import one_hot
-from cisscan.models.regcnn import MotifChannels, RegCnn, stage_one
-from cisscan.models.training import rate_share
+from cisscan.models.motifs.files import JASPAR_FLY, format_meme, read_motifs
+from cisscan.models.networks import compact
+from cisscan.models.networks.cacpred import CacPred
+from cisscan.models.networks.convolution import convolve
+from cisscan.models.networks.network import one_hot
+from cisscan.models.networks.regcnn import MotifChannels, RegCnn, stage_one
+from cisscan.models.training.loop import rate_share
 from cisscan.scanner import InputError
 
 

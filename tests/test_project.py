@@ -12,7 +12,7 @@ import pytest
 import reference
 
 from cisscan.cli.programs import program
-from cisscan.scanner.modelfile import bundled, read_model
+from cisscan.scanner.model.file import bundled, read_model
 
 ROOT = Path(__file__).parent.parent
 LAYERS = ["scanner", "models", "export", "cli"]

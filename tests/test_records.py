@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from toys import MOTIF, dna, fasta, plant, revcomp, rows, window_scores
 
-from cisscan.models.checkpoint import network_of
+from cisscan.models.training.checkpoint import network_of
 from cisscan.scanner import load_model, score_sequences
 
 

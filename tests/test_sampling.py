@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
 
-from cisscan.models import negatives
-from cisscan.models.checkpoint import network_of
-from cisscan.models.job import Job
-from cisscan.models.mining import mine
-from cisscan.models.request import Request
-from cisscan.scanner.genes import Genes
-from cisscan.scanner.intervals import Intervals
-from cisscan.scanner.manifest import Manifest
-from cisscan.scanner.modelfile import read_model
+from cisscan.models.data import negatives
+from cisscan.models.training.checkpoint import network_of
+from cisscan.models.training.job import Job
+from cisscan.models.training.mining import mine
+from cisscan.models.training.request import Request
+from cisscan.scanner.core.intervals import Intervals
+from cisscan.scanner.formats.genes import Genes
+from cisscan.scanner.inputs.manifest import Manifest
+from cisscan.scanner.model.file import read_model
 
 NONE = np.zeros(0, np.int64)
 

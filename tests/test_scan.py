@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from toys import dna, fasta, revcomp, rows, window_scores
 
-from cisscan.models.calibration import Sample, calibrate
-from cisscan.models.checkpoint import network_of
-from cisscan.models.labels import Truth
+from cisscan.models.data.labels import Truth
+from cisscan.models.training.calibration import Sample, calibrate
+from cisscan.models.training.checkpoint import network_of
 from cisscan.scanner import (
     Choice,
     InputError,
@@ -21,9 +21,9 @@ from cisscan.scanner import (
     score_regions,
     score_sequences,
 )
-from cisscan.scanner.background import by_gc, by_rank
-from cisscan.scanner.intervals import Intervals
-from cisscan.scanner.significance import logit, score_at, sigmoid
+from cisscan.scanner.core.intervals import Intervals
+from cisscan.scanner.engine.background import by_gc, by_rank
+from cisscan.scanner.model.significance import logit, score_at, sigmoid
 
 
 @pytest.mark.parametrize("stride", [7, 32, 100])
@@ -167,7 +167,7 @@ def test_false_positive_rate_holds_on_new_sequence(trained, tmp_path):
 
 @pytest.mark.parametrize("kept", [0, 1, 3])
 def test_false_positive_rate_holds_for_any_tracks(ok, world, tmp_path, monkeypatch, kept):
-    monkeypatch.setattr("cisscan.scanner.background.LEAST_GENOME", 0)
+    monkeypatch.setattr("cisscan.scanner.engine.background.LEAST_GENOME", 0)
     (tmp_path / "t.yaml").write_text("".join(world.yaml.read_text().splitlines(True)[: 2 + kept]))
     ok("crmscan", "genome", "--tracks", tmp_path / "t.yaml", "--fpr", 0.02, "--report", tmp_path / "r.json")
     (threshold,) = json.loads((tmp_path / "r.json").read_text())["distribution"]["thresholds"]
@@ -199,7 +199,7 @@ def test_false_positive_rate_follows_a_genomes_gc(centre):
 
 
 def test_p_values_follow_the_whole_genome_and_never_the_region(tmp_path, monkeypatch):
-    monkeypatch.setattr("cisscan.scanner.background.LEAST_GENOME", 0)
+    monkeypatch.setattr("cisscan.scanner.engine.background.LEAST_GENOME", 0)
     rng, model, found = np.random.default_rng(0), load_model("human-tf"), []
     locus = dna(rng, 20_000)
     for letters in ("AATTCG", "ATCCGG"):

@@ -4,9 +4,9 @@ import pytest
 from toys import rows, write_bigwig
 
 from cisscan.scanner import InputError
-from cisscan.scanner.card import Channel, TrackInputs
-from cisscan.scanner.manifest import read_manifest
-from cisscan.scanner.source import Source
+from cisscan.scanner.core.card import Channel, TrackInputs
+from cisscan.scanner.inputs.manifest import read_manifest
+from cisscan.scanner.inputs.source import Source
 
 
 @pytest.fixture

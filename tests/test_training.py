@@ -10,19 +10,19 @@ from msgspec import structs
 from sklearn import metrics
 from toys import dna, fasta, plant, rows
 
-from cisscan.export import derive
 from cisscan.export.checks import Probes
-from cisscan.models import training
-from cisscan.models.checkpoint import Checkpoint, network_of
-from cisscan.models.distillation import Tutor
-from cisscan.models.job import Job
-from cisscan.models.metrics import Ranking
-from cisscan.models.request import Request
+from cisscan.export.graphs import derive
+from cisscan.models.evaluation.metrics import Ranking
+from cisscan.models.training import loop as training
+from cisscan.models.training.checkpoint import Checkpoint, network_of
+from cisscan.models.training.distillation import Tutor
+from cisscan.models.training.job import Job
+from cisscan.models.training.request import Request
 from cisscan.scanner import load_model, score_sequences
-from cisscan.scanner.card import Card, Channel, Geometry, Target, TrackInputs
-from cisscan.scanner.intervals import Intervals
-from cisscan.scanner.manifest import read_manifest
-from cisscan.scanner.modelfile import read_model
+from cisscan.scanner.core.card import Card, Channel, Geometry, Target, TrackInputs
+from cisscan.scanner.core.intervals import Intervals
+from cisscan.scanner.inputs.manifest import read_manifest
+from cisscan.scanner.model.file import read_model
 
 FIXTURES = Path(__file__).with_name("fixtures")
 

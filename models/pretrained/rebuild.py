@@ -18,22 +18,23 @@ from msgspec import structs
 
 from cisscan.export.pipeline import train
 from cisscan.export.writing import export
-from cisscan.models.checkpoint import Checkpoint
-from cisscan.models.evaluation import label_bins
-from cisscan.models.labels import Truth
-from cisscan.models.metrics import Ranking
-from cisscan.models.motif_files import Motif, format_meme, read_motifs
-from cisscan.models.request import Request
-from cisscan.models.seeding import best_matches, log_odds
+from cisscan.models.data.labels import Truth
+from cisscan.models.evaluation.metrics import Ranking
+from cisscan.models.evaluation.trials import label_bins
+from cisscan.models.motifs.files import Motif, format_meme, read_motifs
+from cisscan.models.motifs.seeding import best_matches, log_odds
+from cisscan.models.training.checkpoint import Checkpoint
+from cisscan.models.training.request import Request
 from cisscan.scanner import load_model, open_source
-from cisscan.scanner.bed import read_bed
-from cisscan.scanner.contigs import locate
-from cisscan.scanner.fasta import read_records, reverse_complement
-from cisscan.scanner.genome import Genome
-from cisscan.scanner.intervals import Intervals
-from cisscan.scanner.manifest import Manifest, read_manifest
-from cisscan.scanner.scan import Scan
-from cisscan.scanner.significance import score_at
+from cisscan.scanner.core.contigs import locate
+from cisscan.scanner.core.dna import reverse_complement
+from cisscan.scanner.core.intervals import Intervals
+from cisscan.scanner.engine.scan import Scan
+from cisscan.scanner.formats.bed import read_bed
+from cisscan.scanner.formats.fasta import read_records
+from cisscan.scanner.inputs.genome import Genome
+from cisscan.scanner.inputs.manifest import Manifest, read_manifest
+from cisscan.scanner.model.significance import score_at
 
 HERE = Path(__file__).parent
 FLY_SEQUENCE = "Sequence: BDGP and FlyBase."

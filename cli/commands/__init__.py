@@ -1,0 +1,1 @@
+"""One module for each command: it parses options, calls one public function and prints."""

@@ -1,0 +1,1 @@
+"""The ONNX scan graph of each network."""

@@ -1,0 +1,55 @@
+"""What is known about each place: the truth that training fits and that evaluation judges by."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cisscan.scanner.core.contigs import Contigs, locate
+from cisscan.scanner.core.intervals import Intervals
+from cisscan.scanner.formats.bed import Bed
+
+SUMMIT_REACH = 32
+"""A window is bound if its middle lies this near a summit."""
+PEAK_MARGIN = 100
+CRM_MARGIN = 128
+
+
+@dataclass(frozen=True)
+class Truth:
+    """One target. A window is positive if its middle is in `positive`, negative if in `negative`, or else unknown."""
+
+    name: str
+    sites: Intervals
+    """The examples, as given: CRMs, or summits one base long."""
+    positive: Intervals
+    negative: Intervals
+
+    @classmethod
+    def of_peaks(cls, name: str, peaks: Sequence[Bed], contigs: Contigs) -> "Truth":
+        summits = np.unique(np.concatenate([bed.summits for bed in peaks]))
+        sites = Intervals(summits, summits + 1)
+        unsure = Intervals.join(*(bed.spans for bed in peaks), sites.widened(PEAK_MARGIN))
+        return cls.of_sites(name, sites, _contigs_with(sites, contigs).without(unsure))
+
+    @classmethod
+    def of_sites(cls, name: str, sites: Intervals, negative: Intervals) -> "Truth":
+        return cls(name, sites, sites.widened(SUMMIT_REACH).merged(), negative)
+
+    @classmethod
+    def of_crms(cls, crms: Intervals, contigs: Contigs) -> "Truth":
+        starts, ends = np.unique(np.c_[crms.starts, crms.ends][crms.lengths > 0], axis=0).T
+        sites = Intervals(starts, ends)
+        return cls("CRM", sites, sites.merged(), _contigs_with(sites, contigs).without(sites.widened(CRM_MARGIN)))
+
+
+def _contigs_with(sites: Intervals, contigs: Contigs) -> Intervals:
+    """A contig without a single site was probably never assayed, so it says nothing about where sites are not."""
+    return contigs.spans[np.unique(locate(sites.starts)[0])]
+
+
+def label(truths: Sequence[Truth], middles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For windows with these middles, whether each is positive and whether it is known: [windows, targets], 0 or 1."""
+    positive = np.stack([truth.positive.index_of(middles) >= 0 for truth in truths], 1)
+    negative = np.stack([truth.negative.index_of(middles) >= 0 for truth in truths], 1)
+    return positive.astype(np.float32), (positive | negative).astype(np.float32)

@@ -1,0 +1,54 @@
+"""Where negative examples come from."""
+
+import numpy as np
+
+from cisscan.scanner.core.errors import InputError
+from cisscan.scanner.core.intervals import Intervals
+from cisscan.scanner.formats.genes import Genes
+
+
+def uniform(room: Intervals, count: int, rng: np.random.Generator) -> np.ndarray:
+    return room.position_of(rng.integers(room.bases, size=count))
+
+
+def gc_matched(wanted: np.ndarray, offered: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """For each wanted GC share, the index of an offered one, at random among those within about a percent."""
+    order = np.argsort(offered, kind="stable")
+    ranks = np.searchsorted(offered[order], wanted + rng.uniform(-0.01, 0.01, len(wanted)))
+    return order[(ranks + rng.integers(-3, 3, len(ranks))).clip(0, len(order) - 1)]
+
+
+def length_matched(room: Intervals, lengths: np.ndarray, rng: np.random.Generator) -> Intervals:
+    """A random interval inside the room for each length. Lengths that fit nowhere are left out."""
+    room = room[np.argsort(-room.lengths, kind="stable")]
+    totals = np.r_[0, np.cumsum(room.lengths)]
+    starts, kept = [], []
+    for length, fitting in zip(
+        lengths.tolist(), np.searchsorted(-room.lengths, -lengths, "right").tolist(), strict=True
+    ):
+        if fitting:
+            places = totals[: fitting + 1] - np.arange(fitting + 1) * (length - 1)
+            place = rng.integers(places[-1])
+            index = np.searchsorted(places, place, "right") - 1
+            starts.append(room.starts[index] + place - places[index])
+            kept.append(length)
+    if len(kept) < len(lengths) / 2:
+        raise InputError(
+            f"no room for negatives: {len(kept):,} could be placed for {len(lengths):,} positives, in "
+            f"{room.bases:,} free bases; widen --region or use a stricter set of positives"
+        )
+    return Intervals.of(starts, np.add(starts, kept))
+
+
+def away_from_gene_signals(genes: Genes, genome: Intervals) -> Intervals:
+    """Rules 3 to 5 of the regCNN paper's negatives; `length_matched` in a room without CRMs is rules 1 and 2.
+
+    Exons and introns lose 6 bases at each end, or 150 if longer than 300 (the paper names no margin between 83 and
+    300 bases; the splice sites' 6 hold there too). Intergenic stretches lose 1,000.
+    """
+    parts = Intervals.join(genes.exons, genes.introns)
+    margins = np.where(parts.lengths > 300, 150, np.minimum(parts.lengths, 6))
+    transcribed = genes.spans.merged()
+    flanks = transcribed.widened(1000).without(transcribed)
+    ends = Intervals(parts.starts, parts.starts + margins), Intervals(parts.ends - margins, parts.ends)
+    return genome.without(Intervals.join(flanks, *ends))

@@ -1,0 +1,1 @@
+"""Measure a model on labelled data. Nothing here needs PyTorch."""

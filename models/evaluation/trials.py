@@ -1,0 +1,192 @@
+"""Judge a model on labelled data, which need not be what it was trained on. No PyTorch is needed."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from cisscan.models.data import negatives
+from cisscan.models.data.labels import SUMMIT_REACH, Truth
+from cisscan.models.evaluation.metrics import Ranking
+from cisscan.scanner.core.card import Target
+from cisscan.scanner.core.errors import InputError
+from cisscan.scanner.core.intervals import Intervals
+from cisscan.scanner.core.parallel import ordered_map
+from cisscan.scanner.engine.background import gc_around
+from cisscan.scanner.engine.calls import NO_CALLS, merge
+from cisscan.scanner.engine.scan import Scan
+from cisscan.scanner.engine.sequences import score_records
+from cisscan.scanner.engine.windows import tile
+from cisscan.scanner.formats.bed import Bed
+from cisscan.scanner.formats.fasta import read_records
+from cisscan.scanner.inputs.source import Source
+from cisscan.scanner.model.significance import sigmoid
+from cisscan.scanner.tasks.regions import score_regions
+
+BIN = 200
+MARGIN = 2 * BIN
+BLOCK = 100_000
+LENGTH_EDGES = (0, 400, 600, 1000, 2000)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Scored examples of one target."""
+
+    kind: str
+    target: Target
+    labels: np.ndarray
+    scores: np.ndarray
+    threshold: float
+    units: np.ndarray | None = None
+    """What the bootstrap resamples together, if not single examples."""
+    groups: dict[str, np.ndarray] = field(default_factory=dict)
+    facts: dict[str, float] = field(default_factory=dict)
+
+
+def _balanced(kind: str, scan: Scan, labels: np.ndarray, scores: np.ndarray, groups: dict[str, np.ndarray]) -> Trial:
+    """Probabilities assume a genome's rare sites. Between equal classes, the network's own even odds decide."""
+    target = scan.targets[0]
+    chosen = scan.choice.threshold is not None or scan.choice.fpr is not None
+    return Trial(
+        kind,
+        target,
+        labels,
+        scores[:, 0],
+        float(scan.thresholds[0] if chosen else sigmoid(target.offset)),
+        None,
+        groups,
+    )
+
+
+def on_records(scan: Scan, positives: str, others: str, centered: bool, threads: int) -> Trial:
+    bound, unbound = (
+        np.concatenate([batch.scores for batch in score_records(scan, read_records(path), centered, threads)])
+        for path in (positives, others)
+    )
+    scores = np.concatenate([bound, unbound])
+    return _balanced("records", scan, np.arange(len(scores)) < len(bound), scores, {})
+
+
+def on_labelled(scan: Scan, source: Source, bed: Bed, region: Intervals) -> Trial:
+    """Column 5 is the label, and column 4 a class."""
+    if wrong := set(bed.column(5)) - {"0", "1"}:
+        raise InputError(f"{bed.path}: column 5 must be 1 for a CRM and 0 for a non-CRM, but holds '{min(wrong)}'")
+    kept = bed.spans.overlaps(region)
+    labels, classes = np.array(bed.column(5))[kept] == "1", np.array(bed.column(4))[kept]
+    names = np.unique(classes).tolist()
+    return _on_regions(
+        scan, source, bed.spans[kept], labels, {name: classes == name for name in names if 1 < len(names) <= 20}
+    )
+
+
+def on_crms(scan: Scan, source: Source, truth: Truth, region: Intervals) -> Trial:
+    """Each CRM against one random region of its length."""
+    crms = truth.sites[region.index_of(truth.sites.middles) >= 0]
+    others = negatives.length_matched(truth.negative.within(region), crms.lengths, np.random.default_rng(0))
+    spans = Intervals.join(crms, others)
+    return _on_regions(scan, source, spans, np.arange(len(spans)) < len(crms), {})
+
+
+def _on_regions(
+    scan: Scan, source: Source, spans: Intervals, labels: np.ndarray, groups: dict[str, np.ndarray]
+) -> Trial:
+    for low, high in zip(LENGTH_EDGES, (*LENGTH_EDGES[1:], np.inf), strict=True):
+        name = f"{low}-{high - 1} bp" if high < np.inf else f"{low}+ bp"
+        groups[name] = (spans.lengths >= low) & (spans.lengths < high)
+    return _balanced("regions", scan, labels, score_regions(scan, source, spans), groups)
+
+
+def on_peaks(scan: Scan, source: Source, truth: Truth, region: Intervals) -> Trial:
+    """The window on each summit against one of like GC content that overlaps no peak."""
+    rng, window = np.random.default_rng(0), scan.model.card.geometry.window
+    summits = truth.sites.starts[region.index_of(truth.sites.starts) >= 0]
+    room = truth.negative.within(region).widened(-(window // 2)).merged()
+    if not len(summits) or not room.bases:
+        raise InputError(f"the region holds {len(summits)} peaks and {room.bases:,} bases for negatives; widen it")
+
+    pool = negatives.uniform(room, min(50 * len(summits), 200_000), rng)
+    wanted, offered = (gc_around(source.genome.read, each, window) for each in (summits, pool))
+    middles = np.r_[summits, pool[negatives.gc_matched(wanted, offered, rng)]]
+    source.measure()
+    parts = ordered_map(
+        lambda part: scan.score(source, part), np.array_split(middles, len(middles) // 256 + 1), source.threads
+    )
+    return _balanced("windows", scan, np.arange(len(middles)) < len(summits), np.concatenate(list(parts)), {})
+
+
+def label_bins(
+    truth: Truth, sites: Intervals, region: Intervals, is_tf: bool
+) -> tuple[Intervals, np.ndarray, np.ndarray]:
+    """A region's 200-base bins, whether each is positive, and whether it counts.
+
+    A bin is positive if it holds a summit or its middle is in a CRM, and negative if it lies over two bins from every
+    peak or CRM (`sites`).
+    """
+    bins = tile(region, BIN)[0]
+    bins = bins[np.diff(bins.starts, prepend=-1) != 0]
+    labels = bins.overlaps(truth.sites) if is_tf else truth.positive.index_of(bins.middles) >= 0
+    return bins, labels, labels | ~bins.overlaps(sites.widened(MARGIN).merged())
+
+
+def on_scan(scan: Scan, source: Source, truth: Truth, sites: Intervals, region: Intervals) -> Trial:
+    """Every bin of the contigs that have sites, by its best window."""
+    scan, is_tf = scan.fitted_to(source), scan.model.card.task == "tf"
+    region = region.within(Intervals.join(truth.negative, sites).widened(MARGIN).merged())
+    bins, labels, kept = label_bins(truth, sites, region, is_tf)
+    scores, found, passed, background = np.zeros(len(bins), np.float32), [NO_CALLS], 0, 0
+    for chunk in scan.over(source, region):
+        windows = chunk.bins(scan.stride)
+        _, window, index = windows.cut_by(bins)
+        np.maximum.at(scores, index, chunk.scores[window, 0])
+        is_background = truth.negative.index_of(windows.middles) >= 0
+        passed += int(np.sum(chunk.scores[is_background, 0] >= scan.thresholds[0]))
+        background += int(is_background.sum())
+        found.append(chunk.calls)
+    calls = merge(np.concatenate(found))
+    spans, known = Intervals(calls["start"], calls["end"]), truth.sites[region.index_of(truth.sites.middles) >= 0]
+    hits = spans.overlaps(truth.positive)
+    facts = {
+        "calls": len(calls),
+        "calls_per_mb": len(calls) / max(region.bases, 1) * 1e6,
+        "call_precision": float(hits.sum() / max(len(calls), 1)),
+        "site_recall": float(known.widened(SUMMIT_REACH * is_tf).overlaps(spans).sum() / max(len(known), 1)),
+        "window_fpr": passed / max(background, 1),
+    }
+    if is_tf and hits.any():
+        _, call, site = spans.widened(SUMMIT_REACH + 1).cut_by(truth.sites)
+        distances = np.full(len(calls), np.inf)
+        np.minimum.at(distances, call, np.abs(truth.sites.starts[site] - calls["summit"][call]))
+        facts["median_summit_distance"] = float(np.median(distances[hits]))
+    threshold = float(scan.thresholds[0])
+    return Trial("bins", scan.targets[0], labels[kept], scores[kept], threshold, bins.starts[kept] // BLOCK, {}, facts)
+
+
+def summarize(trial: Trial) -> dict[str, Any]:
+    """The trial's figures, ready for JSON."""
+    labels, count = trial.labels, len(trial.labels)
+    if labels.all() or not labels.any():
+        raise InputError(f"{labels.sum()} of the {count} examples are positive; evaluation needs both kinds")
+    ranking = Ranking(labels, trial.scores)
+    figures = ranking.measure(trial.threshold)
+    units = np.arange(count) if trial.units is None else trial.units
+    intervals = ranking.intervals(trial.threshold, units, int(np.clip(50_000_000 // count, 100, 1000)))
+    groups = {
+        name: {"examples": int(mask.sum()), **Ranking(labels[mask], trial.scores[mask]).measure(trial.threshold)}
+        for name, mask in trial.groups.items()
+        if labels[mask].any() and not labels[mask].all()
+    }
+    return {
+        "target": trial.target.name,
+        "examples": trial.kind,
+        "positives": int(labels.sum()),
+        "negatives": int(count - labels.sum()),
+        "threshold": trial.threshold,
+        "metrics": {
+            name: {"value": value, "low": intervals[name][0], "high": intervals[name][1]}
+            for name, value in figures.items()
+        },
+        "groups": groups,
+        "scan": trial.facts,
+        "curves": ranking.curves(),
+    }

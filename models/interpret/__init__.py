@@ -1,0 +1,1 @@
+"""Explain scores, and find the motifs that a network has learned."""

@@ -1,0 +1,1 @@
+"""Known motifs, and first-layer filters that start from them."""

@@ -1,0 +1,1 @@
+"""Plan chunks, score them, make calls, and hand them to sinks."""

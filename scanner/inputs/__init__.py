@@ -1,0 +1,1 @@
+"""A genome, its tracks and tracks.yaml, opened together as a `Source`."""

@@ -1,0 +1,1 @@
+"""The model file, the devices that run its graph, and p-values."""

@@ -1,0 +1,1 @@
+"""Facts about a run, and the plots and pages that show them."""
