@@ -8,12 +8,11 @@ import numpy as np
 from accuracy import SCANNED
 from harness import Bench, print_table
 
-from cisscan.models.motifs.files import Motif, read_motifs
 from cisscan.scanner import load_model, open_source, scan_region
 from cisscan.scanner.core.dna import decode
 from cisscan.scanner.core.intervals import Intervals
 from cisscan.scanner.core.parallel import usable_cores
-from cisscan.scanner.formats.signal_output import open_signal_output
+from cisscan.scanner.formats.motifs import Motif, read_motifs
 from cisscan.scanner.inputs.genome import Genome
 
 LENGTH = 70_000_000

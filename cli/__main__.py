@@ -2,7 +2,7 @@
 
 import sys
 
-from cisscan.cli.programs import crmscan, tfscan
+from cisscan.cli.main import crmscan, tfscan
 
 PROGRAMS = {"crmscan": crmscan, "tfscan": tfscan}
 

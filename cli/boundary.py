@@ -6,14 +6,19 @@ import re
 import signal
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import click
+
+if TYPE_CHECKING:
+    from cisscan.scanner import Model
 
 USAGE, DATA, INTERRUPT = 2, 1, 130
 EXTRAS = {
     **dict.fromkeys(("torch", "onnx", "sklearn", "scipy", "captum", "memelite"), "train"),
     **dict.fromkeys(("jinja2", "logomaker", "matplotlib", "cycler", "pandas"), "report"),
+    "anndata": "notebook",
 }
 STARTED = time.monotonic()
 
@@ -88,3 +93,10 @@ class Program(click.Group):
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         sys.exit(run(self, arguments))
+
+
+def log_summary(counts: Mapping[str, int], model: "Model | None" = None) -> None:
+    """Say what a command did, where, and how long it took."""
+    work = ", ".join(f"{count:,} {noun}" for noun, count in counts.items())
+    where = f", on {model.device} ({model.variant})" if model else ""
+    log.info("%s%s, in %.1f s", work, where, time.monotonic() - STARTED)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from cisscan.cli.programs import program
+from cisscan.cli.main import program
 
 PAGE = Path(__file__).with_name("commands.md")
 

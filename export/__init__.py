@@ -1,1 +1,6 @@
-"""From a checkpoint to one ONNX file: a scan graph checked against PyTorch, its faster variants, and the card."""
+"""Train a model and write its file. These names are public, and need the `train` extra."""
+
+from cisscan.export.pipeline import export_checkpoint, train
+from cisscan.models.training.request import Notes, Request, Tuning
+
+__all__ = ["Notes", "Request", "Tuning", "export_checkpoint", "train"]

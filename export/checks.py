@@ -8,8 +8,8 @@ import torch
 from cisscan.models.networks.network import Network, one_hot
 from cisscan.scanner.core.card import STRIDE, Card
 from cisscan.scanner.core.parallel import ordered_map, usable_cores
+from cisscan.scanner.core.probability import sigmoid
 from cisscan.scanner.model.runtime import Runner, open_session
-from cisscan.scanner.model.significance import sigmoid
 
 
 @dataclass(frozen=True)

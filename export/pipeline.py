@@ -1,36 +1,68 @@
 """Training from end to end: fit, calibrate with the scan graph, export."""
 
 import logging
+import os
 from pathlib import Path
-
-from msgspec import structs
 
 from cisscan.export.graphs.derive import GRAPHS, derive
 from cisscan.export.writing import export
-from cisscan.models.training.calibration import calibrate, sample_held_out
+from cisscan.models.panel.job import PanelJob
+from cisscan.models.training.blueprint import blueprint_for
+from cisscan.models.training.checkpoint import Checkpoint
 from cisscan.models.training.job import Job, checkpoint_path
 from cisscan.models.training.request import Request
 from cisscan.scanner.core.card import Card
-from cisscan.scanner.formats.atomic import check_outputs
+from cisscan.scanner.core.errors import InputError, OptionError
+from cisscan.scanner.formats.atomic import check_outputs, is_stream
+from cisscan.scanner.formats.extensions import format_of
 from cisscan.scanner.formats.files import StrPath
 from cisscan.scanner.model.file import ModelFile
-from cisscan.scanner.model.model import Model
 
 log = logging.getLogger("cisscan")
 
 
-def train(request: Request, output: StrPath) -> Card:
-    """Write the model to `output`, and its checkpoint beside it."""
+def train(request: Request, output: StrPath, report: StrPath | None = None) -> Card:
+    """Train and calibrate a model, and write it to `output` with its checkpoint beside it. Return its card.
+
+    The same request resumes from that checkpoint.
+    """
+    _check_name(output)
     saved = checkpoint_path(output)
-    check_outputs([output, saved], request.files)
-    with Job(request) as job:
+    check_outputs([output, saved, report], request.files)
+    if report:
+        from cisscan.scanner.report.pages import REPORTS, write_model_report
+
+        format_of(report, REPORTS)
+    if saved.exists():
+        try:
+            Checkpoint.load(saved)
+        except InputError:
+            raise OptionError(
+                f"{saved} is not a cisscan checkpoint, and training would replace it; move it, or choose another -o"
+            ) from None
+    plan = blueprint_for(request)
+    with (PanelJob if plan.card.has_sites else Job)(request, plan) as job:
         checkpoint = job.run(saved)
-        card = checkpoint.card
-        log.info("calibrating on held-out data")
-        graph = derive(GRAPHS[card.arch].scan, checkpoint.network(), card)
-        raw = Model(ModelFile(Path(output), "", card, graph, {}), "cpu")
-        held_out = job.parts[1]
-        sample = sample_held_out(raw, job.source, held_out, job.recipe.calibration_bases)
-        checkpoint.card = structs.replace(card, targets=calibrate(sample, held_out.truths, card.geometry.footprint))
+        log.info("calibrating")
+        graph = derive(GRAPHS[plan.card.arch].scan, checkpoint.network(), checkpoint.card)
+        checkpoint.card = job.calibrated(ModelFile(Path(output), "", checkpoint.card, graph, {}))
     checkpoint.save(saved)
-    return export(checkpoint, output)
+    card = export(checkpoint, output)
+    if report:
+        write_model_report(os.fspath(report), card)
+    return card
+
+
+def export_checkpoint(checkpoint: StrPath, output: StrPath) -> Card:
+    """Write the model that a checkpoint holds, and return its card."""
+    _check_name(output)
+    check_outputs([output], [checkpoint])
+    loaded = Checkpoint.load(checkpoint)
+    if not all(target.backgrounds for target in loaded.card.targets):
+        log.warning("%s is not calibrated, so p-values will be 1; run `train` again to finish it", checkpoint)
+    return export(loaded, output)
+
+
+def _check_name(output: StrPath) -> None:
+    if is_stream(output) or os.fspath(output).lower().endswith((".gz", ".yaml", ".yml")):
+        raise OptionError("-o needs a file name for the model, such as my.onnx")

@@ -11,14 +11,13 @@ import onnx
 from cisscan.export.checks import Probes
 from cisscan.export.graphs.derive import GRAPHS, Builder, derive
 from cisscan.models.training.checkpoint import Checkpoint, pack_weights
-from cisscan.scanner.core.card import STRIDE, Card
+from cisscan.scanner.core.card import FAST_LIMIT, STRIDE, Card
 from cisscan.scanner.core.errors import InputError
 from cisscan.scanner.formats.atomic import atomic
 from cisscan.scanner.formats.files import StrPath
 from cisscan.scanner.model.file import PREFIX
 
 EXACT_LIMIT = 1e-4
-FAST_LIMIT = 0.02
 FAST_PERCENTILE = 99.9
 
 log = logging.getLogger("cisscan")
@@ -34,6 +33,9 @@ def export(checkpoint: Checkpoint, path: StrPath) -> Card:
     scan = derive(graphs.scan, network, card)
     errors = {"exact": held_out[::8].window_error(scan, network, 7 * STRIDE + card.geometry.bin)}
     parts = {"weights": pack_weights(network)}
+    if graphs.is_integer:
+        parts["gpu"] = derive(graphs.scan, network, card, "gpu")
+        errors["gpu"] = held_out[::8].window_error(parts["gpu"], network, 7 * STRIDE)
     if graphs.region:
         parts["region"] = derive(graphs.region, network, card)
         errors["region"] = held_out.region_error(parts["region"], network)
@@ -60,7 +62,8 @@ def export(checkpoint: Checkpoint, path: StrPath) -> Card:
     def in_bytes(builder: Builder) -> tuple[bytes]:
         return (derive(builder, network, card, "int8", training.ranges(derive(builder, network, card, "ranges"))),)
 
-    offer("fp16", [(derive(graphs.scan, network, card, "fp16"), derive(graphs.scan, network, card, "rounded"))])
+    if not graphs.is_integer:
+        offer("fp16", [(derive(graphs.scan, network, card, "fp16"), derive(graphs.scan, network, card, "rounded"))])
     if graphs.int8:
         offer("int8", map(in_bytes, graphs.int8))
     card = msgspec.structs.replace(card, errors={name: float(f"{error:.2g}") for name, error in errors.items()})
@@ -74,5 +77,5 @@ def write(graph: bytes, card: Card, parts: dict[str, bytes], path: StrPath) -> N
     for name, value in parts.items():
         model.metadata_props.add(key=PREFIX + name, value=base64.b64encode(value).decode())
     model.metadata_props.add(key=PREFIX + "card", value=msgspec.json.encode(card).decode())
-    with atomic(path) as draft:
-        draft.write_bytes(model.SerializeToString())
+    with atomic(path) as file:
+        file.write(model.SerializeToString())

@@ -14,7 +14,7 @@ from hypothesis import settings
 from toys import dna, fasta, plant, write_bigwig
 
 from cisscan.cli import boundary
-from cisscan.cli.programs import program
+from cisscan.cli.main import program
 from cisscan.scanner.model import model as model_module
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -121,12 +121,14 @@ def world(tmp_path_factory):
         ">M1 one\nA [9 0 0 1 0]\nC [0 9 0 1 0]\nG [0 0 9 1 0]\nT [0 0 0 6 9]\n"
         ">M2 two\nA [0 0 8 0]\nC [0 0 0 8]\nG [0 8 0 0]\nT [8 0 0 0]\n"
     )
+    (folder / "sets.csv").write_text("tf,cell,peaks,accessibility,aliases\nTOY,A,peaks.narrowPeak,open.bw,T-1\n")
     paths = {
         name: folder / file
         for name, file in {
             "fasta": "genome.fa",
             "peaks": "peaks.narrowPeak",
             "crms": "crms.bed",
+            "sets": "sets.csv",
             "yaml": "tracks.yaml",
             "motifs": "motifs.jaspar",
         }.items()
@@ -142,6 +144,19 @@ def trained(world):
     paper = ["--motifs", world.motifs, "--width", 8, "--epochs", 3, "--batch-size", 16, "--learning-rate", 0.02]
     recipes = {
         "tf": ["tfscan", *tf, "--epochs", 2, "--epoch-size", 1200],
+        "sites": [
+            "tfscan",
+            "--genome",
+            world.fasta,
+            "--sets",
+            world.sets,
+            "--epochs",
+            2,
+            "--epoch-size",
+            6000,
+            "--batch-size",
+            64,
+        ],
         "cacpred": ["tfscan", *tf, "--arch", "cacpred", "--epochs", 1, "--epoch-size", 48],
         "crm": ["crmscan", *crm, "--epochs", 2, "--epoch-size", 600],
         "regcnn": ["crmscan", *crm, "--arch", "regcnn", *paper],

@@ -1,5 +1,8 @@
 """Small simulated inputs, and plain answers computed with none of the scanner's code."""
 
+import csv
+import struct
+
 import numpy as np
 import pyBigWig
 import torch
@@ -60,3 +63,28 @@ def window_scores(network, card, sequence, middles, tracks=None):
         logits = network(bases, torch.tensor(signal.T[None], dtype=torch.float32))[0].double().numpy()
         scores.append([1 / (1 + np.exp(-(t.slope * x + t.offset))) for t, x in zip(card.targets, logits, strict=True)])
     return np.array(scores)
+
+
+_rng = np.random.default_rng(1)
+TRUTH = {"b": dna(_rng, 131) + "N" * 20 + dna(_rng, 50) + "NN", "a": "NNN" + dna(_rng, 70), "c": "G"}
+
+
+CLEAN = fasta(TRUTH)
+
+
+def write_2bit(path, order="<", version=0):
+    offset, index, bodies = 16 + sum(1 + len(name) + 4 * (version + 1) for name in TRUTH), b"", b""
+    for name, bases in TRUTH.items():
+        index += bytes([len(name)]) + name.encode() + struct.pack(order + "IQ"[version], offset + len(bodies))
+        unknown = [at for at, base in enumerate(bases) if base == "N"]
+        numbers = [len(bases), len(unknown), *unknown, *[1] * len(unknown), 1, 0, 1, 0]
+        digits = bases.translate(str.maketrans("TCAGN", "01230")) + "000"
+        bodies += struct.pack(f"{order}{len(numbers)}I", *numbers)
+        bodies += bytes(int(digits[at : at + 4], 4) for at in range(0, len(bases), 4))
+    path.write_bytes(struct.pack(order + "4I", 0x1A412743, version, len(TRUTH), 0) + index + bodies)
+    return path
+
+
+def table(path):
+    with open(path) as file:
+        return list(csv.DictReader(file, delimiter="\t"))

@@ -12,8 +12,10 @@ from torch.nn import functional as F
 from cisscan.models.networks.network import CORNERS
 from cisscan.scanner.core.card import Card
 
-Mode = Literal["exact", "ranges", "int8", "fp16", "rounded"]
-"""`ranges` also outputs the range of each tensor that `int8` quantizes. `rounded` is float32 that rounds each result
+Mode = Literal["exact", "ranges", "int8", "fp16", "rounded", "gpu"]
+"""`gpu` is `exact` without the integer operators that CUDA lacks.
+
+`ranges` also outputs the range of each tensor that `int8` quantizes. `rounded` is float32 that rounds each result
 to fp16's precision: a CPU runs an fp16 graph mostly in float32, which would hide its error."""
 
 OPSET = 18
@@ -53,6 +55,7 @@ class Graph:
         self.card, self.mode, self._ranges = card, mode, iter(ranges)
         self.float: Any = np.float16 if mode == "fp16" else np.float32
         self.range_outputs: list[str] = []
+        self._named: dict[str, np.ndarray] = {}
         self._nodes: list[onnx.NodeProto] = []
         self._constants: dict[tuple[str, tuple[int, ...], bytes], str] = {}
 
@@ -181,6 +184,9 @@ class Graph:
             logits = self.op("Cast", logits, to=TensorProto.FLOAT)
         targets = self.card.targets
         slopes, offsets = np.array([(target.slope, target.offset) for target in targets]).T
+        if self.card.has_sites:
+            # Their targets can be exchanged, and their calibration is in the network itself.
+            slopes, offsets = np.ones(1), np.zeros(1)
         scaled = self._node("Mul", [logits, self.constant(-slopes, np.float32)])
         # The runtime's Sigmoid is an approximation that cannot rank scores below about 1e-6.
         odds = self._node("Exp", [self._node("Sub", [scaled, self.constant(offsets, np.float32)])])
@@ -190,13 +196,34 @@ class Graph:
         inputs = [value("bases", TensorProto.UINT8, ["length"]), value("starts", TensorProto.INT64, ["windows"])]
         if self.card.tracks.rows:
             inputs.insert(1, value("tracks", TensorProto.FLOAT, [self.card.tracks.rows, "bins"]))
-        outputs = [value("scores", TensorProto.FLOAT, ["windows", len(targets)])]
+        outputs = [value("scores", TensorProto.FLOAT, ["windows", "targets" if self.card.has_sites else len(targets)])]
         outputs += [value(name, TensorProto.FLOAT, [2, None]) for name in self.range_outputs]
         constants = [
             numpy_helper.from_array(np.frombuffer(data, dtype).reshape(shape), name)
             for (dtype, shape, data), name in self._constants.items()
         ]
+        constants += [numpy_helper.from_array(values, name) for name, values in self._named.items()]
         graph = helper.make_graph(self._nodes, self.card.arch, inputs, outputs, constants)
         return helper.make_model(
             graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=8, producer_name="cisscan"
+        )
+
+    def named(self, name: str, values: Tensor) -> str:
+        """Add an initializer under a name of its own."""
+        self._named[name] = array(values)
+        return name
+
+    def halves(self, values: str, axis: int) -> list[str]:
+        names = [f"t{len(self._nodes)}{side}" for side in "ab"]
+        self._nodes.append(helper.make_node("Split", [values], names, f"n{len(self._nodes)}", axis=axis, num_outputs=2))
+        return names
+
+    def optional_tracks(self) -> str:
+        """Return [rows, bins]. A caller may leave the tracks out, and they are then absent."""
+        self._named["tracks"] = np.zeros((self.card.tracks.rows, 1), np.float32)
+        bins = self.op("Div", self.op("Shape", "bases"), self.card.geometry.bin)
+        return self.op(
+            "Pad",
+            "tracks",
+            self.op("Concat", [0, 0, 0], self.op("Sub", bins, self.op("Shape", "tracks", start=1)), axis=0),
         )

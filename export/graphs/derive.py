@@ -11,6 +11,7 @@ import torch
 from cisscan.export.graphs import cacpred as cacpred_graph
 from cisscan.export.graphs import compact as compact_graph
 from cisscan.export.graphs import regcnn as regcnn_graph
+from cisscan.export.graphs import sites
 from cisscan.export.graphs.builder import Graph, Mode
 from cisscan.models.networks.network import Network
 from cisscan.scanner.core.card import Card
@@ -25,9 +26,12 @@ class Graphs:
     region: Builder | None = None
     int8: tuple[Builder, ...] = ()
     """Candidates, the fastest first. A network needs matrix products with many channels to have any."""
+    is_integer: bool = False
+    """Whether the exact graph uses integer operators. A GPU then gets a float32 twin of it, and no fp16."""
 
 
 GRAPHS = {
+    "sites": Graphs(sites.scan_graph, is_integer=True),
     "compact": Graphs(compact_graph.scan_graph),
     "cacpred": Graphs(cacpred_graph.scan_graph, int8=(cacpred_graph.scan_graph,)),
     "mlp": Graphs(regcnn_graph.scan_graph, regcnn_graph.region_graph),

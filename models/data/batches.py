@@ -8,14 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cisscan.models.data import coverage
+from cisscan.models.data import coverage, negatives
 from cisscan.models.data.datasets import SHIFT
 from cisscan.models.data.labels import Truth, label
 from cisscan.models.data.store import Store, scratch
 from cisscan.models.networks.network import Network, Recipe, one_hot
 from cisscan.scanner.core.dna import UNKNOWN, reverse_complement
 from cisscan.scanner.core.intervals import Intervals
-from cisscan.scanner.inputs.tracks import Rows
+from cisscan.scanner.inputs.tracks import TrackSet, by_assay
 
 KEPT_MIDDLE = (16, 200)
 """The least and most bases, on each side of its middle, that a grafted example keeps."""
@@ -30,36 +30,37 @@ class Outcome:
     weights: Tensor
 
 
-def by_assay(values: Tensor, present: Tensor, assays: Tensor) -> Tensor:
-    """A model's rows from values [batch, bins, tracks], flags [batch, tracks] and one-hot assays [tracks, assays]."""
-    members = present[:, :, None] * assays
-    counts = members.sum(1, keepdim=True)
-    means = values @ (members / counts.clamp(min=1))
-    return torch.cat([means, counts.clamp(max=1).expand_as(means)], 2)
+def assay_rows(values: Tensor, present: Tensor, members: Tensor) -> Tensor:
+    """Return a model's rows from values [batch, bins, tracks], flags [batch, tracks] and members [tracks, assays]."""
+    means, flags = by_assay(values, present[:, None], members)
+    return torch.cat([means, flags.expand_as(means)], 2)
 
 
-class Feeder:
+class BatchLoader:
     """Runs examples through a network. Given a generator, it augments them."""
 
     def __init__(
-        self, store: Store, truths: Sequence[Truth], rows: Rows | None, width: int, recipe: Recipe, seed: int
+        self, store: Store, truths: Sequence[Truth], tracks: TrackSet | None, width: int, recipe: Recipe, seed: int
     ) -> None:
         self.store, self.truths, self.recipe = store, truths, recipe
         self._assays: Tensor | None = None
         self._noisy = store.tracks
-        if rows and rows.channels and rows.inputs.by == "assay":
-            self._assays = torch.eye(len(rows.inputs.channels))[list(rows.channels)]
-            self._noisy = scratch(len(store.tracks), len(rows.channels))
-            rng = np.random.default_rng(seed)
-            for index, levels in enumerate(rows.levels):
-                track = np.array(store.tracks[:, index])
-                self._noisy[:, index] = track if levels.floor else coverage.simulate(track, levels, store.bin, rng)
+        if tracks and tracks.tracks and tracks.inputs.by == "assay":
+            self._assays = torch.from_numpy(tracks.members)
+            self._noisy = scratch(len(store.tracks), len(tracks.tracks))
+            rng, scaling = np.random.default_rng(seed), tracks.inputs.scaling
+            for index, track in enumerate(tracks.tracks):
+                values = np.array(store.tracks[:, index])
+                is_dense = track.scale.floor > 0
+                self._noisy[:, index] = (
+                    values if is_dense else coverage.simulate(values, track.scale, scaling, store.bin, rng)
+                )
         self._rows = width
 
-    def using(self, recipe: Recipe) -> "Feeder":
-        feeder = copy.copy(self)
-        feeder.recipe = recipe
-        return feeder
+    def using(self, recipe: Recipe) -> "BatchLoader":
+        loader = copy.copy(self)
+        loader.recipe = recipe
+        return loader
 
     def windows(self, network: Network, examples: Intervals, rng: np.random.Generator | None = None) -> Outcome:
         geometry, recipe = network.geometry, self.recipe
@@ -73,7 +74,7 @@ class Feeder:
         if rng and recipe.augment:
             if recipe.graft_share:
                 self._graft(bases, labels, rng)
-            self._mutate(bases, rng)
+            mutate(bases, self.recipe.mutation, rng)
             self._mask(bases, rng)
             flipped = rng.random(len(bases)) < 0.5
             bases[flipped] = reverse_complement(bases[flipped])
@@ -83,12 +84,17 @@ class Feeder:
         return Outcome(logits, torch.from_numpy(labels).to(device), torch.from_numpy(weights).to(device))
 
     def stretches(
-        self, network: Network, starts: np.ndarray, length: int, rng: np.random.Generator | None = None
+        self, network: Network, starts: np.ndarray, length: int, rng: np.random.Generator | None = None, decoys: int = 0
     ) -> Tensor:
-        """Logits [stretches, windows, targets] of all the windows, a bin apart, in stretches of one length."""
+        """Return the logits [stretches, windows, targets] of all the windows, a bin apart, in stretches of one length.
+
+        The first `decoys` stretches are shuffled or replaced by tandem repeats.
+        """
         bases, device = self.store.read_bases(starts, length), next(network.parameters()).device
         if rng and self.recipe.augment:
-            self._mutate(bases, rng)
+            mutate(bases, self.recipe.mutation, rng)
+        if rng and decoys:
+            bases[:decoys] = negatives.decoys(bases[:decoys], rng)
         return network.slide(torch.from_numpy(bases).to(device), self.tracks(starts, length, rng).to(device))
 
     def regions(self, network: Network, examples: Intervals, rng: np.random.Generator | None = None) -> Outcome:
@@ -107,18 +113,17 @@ class Feeder:
         """[examples, bins, rows]. By assay, training sees random subsets of the tracks, some of them as coverage."""
         if not self.store.tracks.shape[1]:
             return torch.zeros(len(starts), length // self.store.bin, self._rows)
-        values = torch.from_numpy(self.store.read_tracks(starts, length)).float()
-        if self._assays is None:
-            return values
-        values, present = values.chunk(2, 2)
+        values, present = torch.from_numpy(self.store.read_tracks(starts, length)).float().chunk(2, 2)
         present = present[:, present.shape[1] // 2]
+        if self._assays is None:
+            return values * present[:, None]
         if rng:
             noisy = torch.from_numpy(self.store.read_tracks(starts, length, self._noisy)).float()
             swapped = rng.random(present.shape) < rng.choice([0, 0, 0.5, 1, 1], (len(starts), 1))
             values = torch.where(torch.from_numpy(swapped)[:, None], noisy, values)
             kept = rng.random(present.shape) < rng.choice([0.04, 0.1, 0.2, 0.5, 0.8, 1, 1], (len(starts), 1))
             present = present * torch.from_numpy(kept)
-        return by_assay(values, present, self._assays)
+        return assay_rows(values, present, self._assays)
 
     def _graft(self, bases: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> None:
         donors, middle = bases.copy(), bases.shape[1] // 2
@@ -131,13 +136,15 @@ class Feeder:
             ):
                 bases[row, flank] = donors[partner, flank]
 
-    def _mutate(self, bases: np.ndarray, rng: np.random.Generator) -> None:
-        mutated = rng.integers(bases.size, size=round(bases.size * self.recipe.mutation))
-        mutated = mutated[bases.flat[mutated] != UNKNOWN]
-        bases.flat[mutated] = rng.integers(4, size=len(mutated))
-
     def _mask(self, bases: np.ndarray, rng: np.random.Generator) -> None:
         count, length = bases.shape
         for row in np.flatnonzero(rng.random(count) < self.recipe.mask_share):
             left, right = np.geomspace(12, length, 64).astype(int)[rng.integers(64, size=2)]
             bases[row, : max(length // 2 - left, 0)] = bases[row, length // 2 + right :] = UNKNOWN
+
+
+def mutate(bases: np.ndarray, share: float, rng: np.random.Generator) -> None:
+    """Draw a share of the known bases afresh, in place."""
+    mutated = rng.integers(bases.size, size=round(bases.size * share))
+    mutated = mutated[bases.flat[mutated] != UNKNOWN]
+    bases.flat[mutated] = rng.integers(4, size=len(mutated))

@@ -1,20 +1,37 @@
 """Simulated read coverage, so that a model trained on peak-derived tracks also knows what real coverage is like."""
 
-import cv2
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
-from cisscan.scanner.inputs.tracks import Levels, floor_and_height, strength
+from cisscan.scanner.core.card import Scaling
+from cisscan.scanner.inputs.scale import Histogram, Scale, scale_of, strength
+
+STRETCH = 1 << 16
+"""Bins that are simulated at one depth and enrichment."""
 
 
-def simulate(strengths: np.ndarray, levels: Levels, bin_size: int, rng: np.random.Generator) -> np.ndarray:
-    """A peak-derived track's strengths as they might be if measured from reads, at a random depth and enrichment."""
-    heights = np.expm1(strengths.astype(np.float32) * levels.height)
-    typical = np.median(heights[heights > 0]) if heights.any() else 1.0
-    enrichment = 1 + rng.uniform(3, 9) * (heights / typical) ** rng.uniform(0.4, 0.9)
-    knots = rng.normal(0, rng.uniform(0.15, 0.4), (1, max(len(heights) * bin_size // 2000, 2))).astype(np.float32)
-    unevenness = np.exp(cv2.resize(knots, (len(heights), 1))[0])
-    fragment = max(int(rng.uniform(120, 300)) // bin_size, 1)
-    reads = rng.poisson(rng.uniform(5, 40) / fragment * enrichment * unevenness).astype(np.float32)
-    depth = cv2.blur(reads[None], (fragment, 1))[0]
-    logs = np.log1p(depth / max(float(depth.mean()), 1e-9))
-    return strength(logs, *floor_and_height(logs[:: len(logs) // 100_000 + 1]))
+def simulate(
+    strengths: np.ndarray, scale: Scale, scaling: Scaling, bin_size: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Return a peak-derived track's strengths as reads might give them, from very shallow to deep."""
+    heights = np.expm1(strengths.astype(np.float32) * scale.height)
+    heights /= np.median(heights[heights > 0]) if heights.any() else 1.0
+    parts = [_one_library(heights[at : at + STRETCH], bin_size, rng) for at in range(0, len(heights), STRETCH)]
+    return np.concatenate([strength_of(depth, scaling) for depth in parts])
+
+
+def _one_library(heights: np.ndarray, bin_size: int, rng: np.random.Generator) -> np.ndarray:
+    enrichment = 1 + np.exp(rng.uniform(np.log(3), np.log(25))) * heights ** rng.uniform(0.4, 0.9)
+    knots = np.arange(0, len(heights) + 1, max(2000 // bin_size, 1))
+    unevenness = np.exp(np.interp(np.arange(len(heights)), knots, rng.normal(0, rng.uniform(0.15, 0.4), len(knots))))
+    fragment, depth = max(int(rng.uniform(80, 300)) // bin_size, 1), np.exp(rng.uniform(np.log(0.1), np.log(50)))
+    reads = rng.poisson(depth / fragment * enrichment * unevenness).astype(float)
+    return np.rint(uniform_filter1d(reads, fragment) * fragment)
+
+
+def strength_of(depths: np.ndarray, scaling: Scaling) -> np.ndarray:
+    """Scale coverage as a scan would."""
+    if not depths.any():
+        return depths
+    scale = scale_of(Histogram(*np.unique(depths, return_counts=True)), scaling)
+    return strength(scale.log(depths), scale, scaling)

@@ -16,8 +16,9 @@ from cisscan.scanner.core.card import Geometry, Task
 from cisscan.scanner.core.dna import UNKNOWN
 from cisscan.scanner.core.errors import InputError
 from cisscan.scanner.core.intervals import Intervals
+from cisscan.scanner.formats.fasta import place_of
 from cisscan.scanner.formats.genes import Genes
-from cisscan.scanner.inputs.records import Records, place_of
+from cisscan.scanner.inputs.records import Records
 from cisscan.scanner.inputs.source import Source
 
 MIN_SITES = 20
@@ -71,7 +72,7 @@ def _mixed(rng: np.random.Generator, *groups: Intervals) -> Intervals:
     return examples[rng.permutation(len(examples))]
 
 
-def _require(count: int, name: str, where: str) -> None:
+def require_sites(count: int, name: str, where: str) -> None:
     if count < MIN_SITES:
         raise InputError(f"too few examples for {name}: {count} {where}, and training needs at least {MIN_SITES}")
 
@@ -148,7 +149,7 @@ class GenomeData:
         self.reach = reach_of(geometry)
         self.region = region
         for truth in truths:
-            _require(
+            require_sites(
                 len(self._inside(truth.sites, region)), truth.name, f"of its {len(truth.sites):,} lie in the region"
             )
         self.sites = self._inside(Intervals.join(*(truth.sites for truth in truths)), region)
@@ -172,10 +173,7 @@ class GenomeData:
 
     def parts(self, fold: int, folds: int, within: Part | None = None) -> tuple[Part, Part]:
         region, sites = (within.region, within.sites) if within else (self.region, self.sites)
-        stretches = splits.make_folds(self._cuts, sites, folds, np.random.default_rng(self.seed))
-        if len(stretches) < max(fold + 1, 2):
-            raise InputError(f"the examples lie in only {len(stretches)} separate part(s); choose another --split")
-        held_out = region.within(stretches[fold])
+        held_out = splits.held_out(region, self._cuts, sites, fold, folds, self.seed)
         return self.part(region.without(held_out)), self.part(held_out)
 
     def part(self, region: Intervals) -> Part:
@@ -222,8 +220,8 @@ class RecordData:
     ) -> None:
         self.records, self.recipe, self.seed = records, recipe, seed
         self._is_positive = np.arange(len(records.names)) < positives
-        _require(positives, name, "positive records")
-        _require(len(records.names) - positives, name, "negative records")
+        require_sites(positives, name, "positive records")
+        require_sites(len(records.names) - positives, name, "negative records")
         middles = _around(records.spans.middles)
         self.truths: Sequence[Truth] = [
             Truth.of_sites(name, middles[self._is_positive], records.spans[~self._is_positive])
@@ -238,7 +236,7 @@ class RecordData:
             place = place_of(name, len(codes))
             return zlib.crc32(f"{place.contig} {place.start // 100_000}".encode() if place else codes.tobytes())
 
-        _, units = np.unique(list(map(unit, self.records.names, self.records.codes)), return_inverse=True)
+        _, units = np.unique(list(map(unit, self.records.headers, self.records.codes)), return_inverse=True)
         usable = self.records.spans.overlaps(within.region if within else self.records.spans)
         sizes = np.bincount(units, self._is_positive & usable)
         held_out = splits.deal(sizes, folds, np.random.default_rng(self.seed))[units] == fold

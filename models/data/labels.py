@@ -7,7 +7,7 @@ import numpy as np
 
 from cisscan.scanner.core.contigs import Contigs, locate
 from cisscan.scanner.core.intervals import Intervals
-from cisscan.scanner.formats.bed import Bed
+from cisscan.scanner.formats.regions import Regions
 
 SUMMIT_REACH = 32
 """A window is bound if its middle lies this near a summit."""
@@ -26,8 +26,8 @@ class Truth:
     negative: Intervals
 
     @classmethod
-    def of_peaks(cls, name: str, peaks: Sequence[Bed], contigs: Contigs) -> "Truth":
-        summits = np.unique(np.concatenate([bed.summits for bed in peaks]))
+    def of_peaks(cls, name: str, peaks: Sequence[Regions], contigs: Contigs) -> "Truth":
+        summits = np.unique(np.concatenate([np.zeros(0, np.int64), *(bed.summits for bed in peaks)]))
         sites = Intervals(summits, summits + 1)
         unsure = Intervals.join(*(bed.spans for bed in peaks), sites.widened(PEAK_MARGIN))
         return cls.of_sites(name, sites, _contigs_with(sites, contigs).without(unsure))
@@ -41,6 +41,23 @@ class Truth:
         starts, ends = np.unique(np.c_[crms.starts, crms.ends][crms.lengths > 0], axis=0).T
         sites = Intervals(starts, ends)
         return cls("CRM", sites, sites.merged(), _contigs_with(sites, contigs).without(sites.widened(CRM_MARGIN)))
+
+    def judge(
+        self, calls: Intervals, scanned: Intervals, bases: float, shares: np.ndarray | None = None
+    ) -> dict[str, float]:
+        """Measure calls: precision counts those that touch a site, and recall the scanned sites that a call touches.
+
+        Each call may stand for `shares` calls among `bases`.
+        """
+        shares = np.ones(len(calls)) if shares is None else shares
+        sites = self.sites[scanned.index_of(self.sites.middles) >= 0]
+        reach = SUMMIT_REACH * (sites.lengths == 1)
+        return {
+            "call_precision": float(shares @ calls.overlaps(self.positive) / max(shares.sum(), 1e-9)),
+            "site_recall": float(sites.widened(reach).overlaps(calls.merged()).sum() / max(len(sites), 1)),
+            "calls_per_mb": float(shares.sum() / max(bases, 1) * 1e6),
+            "sites": float(len(sites)),
+        }
 
 
 def _contigs_with(sites: Intervals, contigs: Contigs) -> Intervals:

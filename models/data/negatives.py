@@ -4,6 +4,7 @@ import numpy as np
 
 from cisscan.scanner.core.errors import InputError
 from cisscan.scanner.core.intervals import Intervals
+from cisscan.scanner.core.shuffle import shuffle_dinucleotides
 from cisscan.scanner.formats.genes import Genes
 
 
@@ -52,3 +53,18 @@ def away_from_gene_signals(genes: Genes, genome: Intervals) -> Intervals:
     flanks = transcribed.widened(1000).without(transcribed)
     ends = Intervals(parts.starts, parts.starts + margins), Intervals(parts.ends - margins, parts.ends)
     return genome.without(Intervals.join(flanks, *ends))
+
+
+def decoys(bases: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return sequences [count, length] that hold no real element: these shuffled, random DNA, or tandem repeats."""
+    made, length = shuffle_dinucleotides(bases, rng), bases.shape[1]
+    for row, kind in enumerate(rng.random(len(bases))):
+        if kind < 0.2:
+            made[row] = rng.permutation(bases[row])
+        elif kind < 0.3:
+            gc = rng.uniform(0.15, 0.8)
+            made[row] = rng.choice(4, length, p=np.array([1 - gc, gc, gc, 1 - gc]) / 2)
+        elif kind < 0.45:
+            repeat = np.resize(rng.integers(4, size=int(np.exp(rng.uniform(0, 3.5)))), length)
+            made[row] = np.where(rng.random(length) < rng.uniform(0, 0.15), made[row], repeat)
+    return made

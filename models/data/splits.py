@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from cisscan.scanner.core.contigs import SPACING, locate
-from cisscan.scanner.core.errors import OptionError
+from cisscan.scanner.core.errors import InputError, OptionError
 from cisscan.scanner.core.intervals import Intervals
 
 Split = Literal["blocks", "chromosome", "random", "gene"]
@@ -45,3 +45,11 @@ def make_folds(cuts: np.ndarray, sites: Intervals, folds: int, rng: np.random.Ge
     folds = max(min(folds, int(np.count_nonzero(sizes))), 1)
     assigned = deal(sizes, folds, rng)
     return [units[assigned == fold].merged() for fold in range(folds)]
+
+
+def held_out(region: Intervals, cuts: np.ndarray, sites: Intervals, fold: int, folds: int, seed: int) -> Intervals:
+    """Return one fold of a region."""
+    stretches = make_folds(cuts, sites, folds, np.random.default_rng(seed))
+    if len(stretches) < max(fold + 1, 2):
+        raise InputError(f"the examples lie in only {len(stretches)} separate part(s); choose another --split")
+    return region.within(stretches[fold])

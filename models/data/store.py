@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from cisscan.scanner.core.dna import gc_around
 from cisscan.scanner.core.intervals import Intervals
 from cisscan.scanner.core.parallel import ordered_map
-from cisscan.scanner.engine.background import gc_around
 from cisscan.scanner.engine.windows import split
 from cisscan.scanner.inputs.source import Source
 
@@ -19,17 +19,17 @@ class Store:
     """Tidy, and each a whole number of bins."""
     bases: np.ndarray
     tracks: np.ndarray
-    """[bins, rows], one channel for each track, as float16 in a temporary file rather than in memory."""
+    """[bins, 2 * tracks]: each track's values, then whether each is present. It is float16, in a temporary file."""
     bin: int
 
     @classmethod
     def load(cls, source: Source, wanted: Intervals) -> "Store":
-        size, rows = source.bin_size, source.measure().each_track()
+        size, rows = source.track_set.size, 2 * len(source.tracks)
         pieces = Intervals(wanted.starts // size * size, -(-wanted.ends // size) * size).merged()
-        bases, tracks = np.empty(pieces.bases, np.uint8), scratch(pieces.bases // size, rows.inputs.rows)
+        bases, tracks = np.empty(pieces.bases, np.uint8), scratch(pieces.bases // size, rows)
 
         def read(part: Intervals) -> tuple[np.ndarray, np.ndarray]:
-            return source.genome.read(part), source.read_tracks(part, rows)
+            return source.genome.read(part), source.track_set.read_each(part).reshape(rows, part.bases // size)
 
         at = 0
         for codes, values in ordered_map(read, split(pieces, size << 16), source.threads):

@@ -1,4 +1,4 @@
-"""Judge a model on labelled data, which need not be what it was trained on. No PyTorch is needed."""
+"""Score labelled examples, which need not be what a model was trained on, and summarize the result."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,19 +9,20 @@ from cisscan.models.data import negatives
 from cisscan.models.data.labels import SUMMIT_REACH, Truth
 from cisscan.models.evaluation.metrics import Ranking
 from cisscan.scanner.core.card import Target
+from cisscan.scanner.core.dna import gc_around
 from cisscan.scanner.core.errors import InputError
 from cisscan.scanner.core.intervals import Intervals
 from cisscan.scanner.core.parallel import ordered_map
-from cisscan.scanner.engine.background import gc_around
-from cisscan.scanner.engine.calls import NO_CALLS, merge
-from cisscan.scanner.engine.scan import Scan
-from cisscan.scanner.engine.sequences import score_records
+from cisscan.scanner.core.probability import sigmoid
+from cisscan.scanner.engine.calls import NO_CALLS, merge, spans_of
+from cisscan.scanner.engine.records import score_records
+from cisscan.scanner.engine.regions import region_scores
+from cisscan.scanner.engine.scan import Chunk, Scan
 from cisscan.scanner.engine.windows import tile
-from cisscan.scanner.formats.bed import Bed
 from cisscan.scanner.formats.fasta import read_records
+from cisscan.scanner.formats.files import StrPath
+from cisscan.scanner.formats.regions import Regions
 from cisscan.scanner.inputs.source import Source
-from cisscan.scanner.model.significance import sigmoid
-from cisscan.scanner.tasks.regions import score_regions
 
 BIN = 200
 MARGIN = 2 * BIN
@@ -45,7 +46,7 @@ class Trial:
 
 
 def _balanced(kind: str, scan: Scan, labels: np.ndarray, scores: np.ndarray, groups: dict[str, np.ndarray]) -> Trial:
-    """Probabilities assume a genome's rare sites. Between equal classes, the network's own even odds decide."""
+    """Make a trial of a balanced set. Probabilities assume that sites are rare, so the cut is at the network's even odds."""
     target = scan.targets[0]
     chosen = scan.choice.threshold is not None or scan.choice.fpr is not None
     return Trial(
@@ -53,13 +54,13 @@ def _balanced(kind: str, scan: Scan, labels: np.ndarray, scores: np.ndarray, gro
         target,
         labels,
         scores[:, 0],
-        float(scan.thresholds[0] if chosen else sigmoid(target.offset)),
+        float(np.median(scan.significance.thresholds) if chosen else sigmoid(target.offset)),
         None,
         groups,
     )
 
 
-def on_records(scan: Scan, positives: str, others: str, centered: bool, threads: int) -> Trial:
+def on_records(scan: Scan, positives: StrPath, others: StrPath, centered: bool, threads: int) -> Trial:
     bound, unbound = (
         np.concatenate([batch.scores for batch in score_records(scan, read_records(path), centered, threads)])
         for path in (positives, others)
@@ -68,12 +69,12 @@ def on_records(scan: Scan, positives: str, others: str, centered: bool, threads:
     return _balanced("records", scan, np.arange(len(scores)) < len(bound), scores, {})
 
 
-def on_labelled(scan: Scan, source: Source, bed: Bed, region: Intervals) -> Trial:
-    """Column 5 is the label, and column 4 a class."""
-    if wrong := set(bed.column(5)) - {"0", "1"}:
+def on_labelled(scan: Scan, source: Source, bed: Regions, region: Intervals) -> Trial:
+    """Score regions whose fifth column is the label, and whose fourth is a class."""
+    if wrong := set(bed.scores) - {"0", "1"}:
         raise InputError(f"{bed.path}: column 5 must be 1 for a CRM and 0 for a non-CRM, but holds '{min(wrong)}'")
     kept = bed.spans.overlaps(region)
-    labels, classes = np.array(bed.column(5))[kept] == "1", np.array(bed.column(4))[kept]
+    labels, classes = np.array(bed.scores)[kept] == "1", np.array(bed.names)[kept]
     names = np.unique(classes).tolist()
     return _on_regions(
         scan, source, bed.spans[kept], labels, {name: classes == name for name in names if 1 < len(names) <= 20}
@@ -81,7 +82,7 @@ def on_labelled(scan: Scan, source: Source, bed: Bed, region: Intervals) -> Tria
 
 
 def on_crms(scan: Scan, source: Source, truth: Truth, region: Intervals) -> Trial:
-    """Each CRM against one random region of its length."""
+    """Score each CRM against one random region of its length."""
     crms = truth.sites[region.index_of(truth.sites.middles) >= 0]
     others = negatives.length_matched(truth.negative.within(region), crms.lengths, np.random.default_rng(0))
     spans = Intervals.join(crms, others)
@@ -94,11 +95,11 @@ def _on_regions(
     for low, high in zip(LENGTH_EDGES, (*LENGTH_EDGES[1:], np.inf), strict=True):
         name = f"{low}-{high - 1} bp" if high < np.inf else f"{low}+ bp"
         groups[name] = (spans.lengths >= low) & (spans.lengths < high)
-    return _balanced("regions", scan, labels, score_regions(scan, source, spans), groups)
+    return _balanced("regions", scan, labels, region_scores(scan, source, spans), groups)
 
 
 def on_peaks(scan: Scan, source: Source, truth: Truth, region: Intervals) -> Trial:
-    """The window on each summit against one of like GC content that overlaps no peak."""
+    """Score the window on each summit against one of like GC content that overlaps no peak."""
     rng, window = np.random.default_rng(0), scan.model.card.geometry.window
     summits = truth.sites.starts[region.index_of(truth.sites.starts) >= 0]
     room = truth.negative.within(region).widened(-(window // 2)).merged()
@@ -108,7 +109,7 @@ def on_peaks(scan: Scan, source: Source, truth: Truth, region: Intervals) -> Tri
     pool = negatives.uniform(room, min(50 * len(summits), 200_000), rng)
     wanted, offered = (gc_around(source.genome.read, each, window) for each in (summits, pool))
     middles = np.r_[summits, pool[negatives.gc_matched(wanted, offered, rng)]]
-    source.measure()
+
     parts = ordered_map(
         lambda part: scan.score(source, part), np.array_split(middles, len(middles) // 256 + 1), source.threads
     )
@@ -130,40 +131,37 @@ def label_bins(
 
 
 def on_scan(scan: Scan, source: Source, truth: Truth, sites: Intervals, region: Intervals) -> Trial:
-    """Every bin of the contigs that have sites, by its best window."""
-    scan, is_tf = scan.fitted_to(source), scan.model.card.task == "tf"
+    """Score every bin of the contigs that have sites by its best window, and judge the calls."""
+    is_tf = scan.card.task == "tf"
     region = region.within(Intervals.join(truth.negative, sites).widened(MARGIN).merged())
     bins, labels, kept = label_bins(truth, sites, region, is_tf)
+
+    def work(pieces: Intervals) -> tuple[Chunk, np.ndarray]:
+        windows, inputs = scan.windows(source, pieces, region[region.index_of(pieces.starts)])
+        rows = np.flatnonzero(truth.negative.index_of(windows.middles) >= 0)
+        passing = scan.judge(inputs[rows], np.zeros_like(rows), windows.scores[rows, 0])[1]
+        return Chunk(pieces, windows.scores, scan.call(source, windows, inputs)), passing
+
     scores, found, passed, background = np.zeros(len(bins), np.float32), [NO_CALLS], 0, 0
-    for chunk in scan.over(source, region):
-        windows = chunk.bins(scan.stride)
-        _, window, index = windows.cut_by(bins)
+    for chunk, passing in ordered_map(work, scan.plan(region), source.threads):
+        _, window, index = chunk.bins(scan.stride).cut_by(bins)
         np.maximum.at(scores, index, chunk.scores[window, 0])
-        is_background = truth.negative.index_of(windows.middles) >= 0
-        passed += int(np.sum(chunk.scores[is_background, 0] >= scan.thresholds[0]))
-        background += int(is_background.sum())
+        passed, background = passed + int(passing.sum()), background + len(passing)
         found.append(chunk.calls)
     calls = merge(np.concatenate(found))
-    spans, known = Intervals(calls["start"], calls["end"]), truth.sites[region.index_of(truth.sites.middles) >= 0]
-    hits = spans.overlaps(truth.positive)
-    facts = {
-        "calls": len(calls),
-        "calls_per_mb": len(calls) / max(region.bases, 1) * 1e6,
-        "call_precision": float(hits.sum() / max(len(calls), 1)),
-        "site_recall": float(known.widened(SUMMIT_REACH * is_tf).overlaps(spans).sum() / max(len(known), 1)),
-        "window_fpr": passed / max(background, 1),
-    }
+    spans, hits = spans_of(calls), spans_of(calls).overlaps(truth.positive)
+    facts = {"calls": len(calls), **truth.judge(spans, region, region.bases), "window_fpr": passed / max(background, 1)}
     if is_tf and hits.any():
         _, call, site = spans.widened(SUMMIT_REACH + 1).cut_by(truth.sites)
         distances = np.full(len(calls), np.inf)
         np.minimum.at(distances, call, np.abs(truth.sites.starts[site] - calls["summit"][call]))
         facts["median_summit_distance"] = float(np.median(distances[hits]))
-    threshold = float(scan.thresholds[0])
+    threshold = float(np.median(scan.significance.thresholds))
     return Trial("bins", scan.targets[0], labels[kept], scores[kept], threshold, bins.starts[kept] // BLOCK, {}, facts)
 
 
 def summarize(trial: Trial) -> dict[str, Any]:
-    """The trial's figures, ready for JSON."""
+    """Return the trial's figures, ready for JSON."""
     labels, count = trial.labels, len(trial.labels)
     if labels.all() or not labels.any():
         raise InputError(f"{labels.sum()} of the {count} examples are positive; evaluation needs both kinds")

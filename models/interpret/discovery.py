@@ -8,15 +8,16 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.stats import false_discovery_control
 from torch import Tensor
 
-from cisscan.models.motifs.files import Motif
 from cisscan.models.motifs.seeding import similarity
 from cisscan.models.networks.convolution import convolve
 from cisscan.models.networks.network import Network, one_hot
 from cisscan.scanner.core.dna import UNKNOWN, reverse_complement
 from cisscan.scanner.core.errors import InputError
 from cisscan.scanner.core.intervals import Intervals
-from cisscan.scanner.formats.bed import read_bed
 from cisscan.scanner.formats.fasta import read_records
+from cisscan.scanner.formats.files import StrPath
+from cisscan.scanner.formats.motifs import Motif
+from cisscan.scanner.formats.regions import read_regions
 from cisscan.scanner.inputs.genome import Genome
 from cisscan.scanner.inputs.records import Records
 
@@ -53,12 +54,12 @@ def bits(shares: np.ndarray) -> np.ndarray:
     return 2 + (shares * np.log2(shares.clip(1e-9))).sum(1)
 
 
-def positive_windows(peaks: str | None, genome: str | None, records: str | None, span: int) -> np.ndarray:
+def positive_windows(peaks: StrPath | None, genome: StrPath | None, records: StrPath | None, span: int) -> np.ndarray:
     """[examples, span] around the summits of peaks, or the middles of records; a random sample of many."""
     source: Genome | Records
     if peaks and genome:
         source = Genome(genome)
-        middles = read_bed(peaks, source.contigs).summits
+        middles = read_regions(peaks, source.contigs).summits
     else:
         source = Records(list(read_records(records or "")))
         middles = source.spans.middles

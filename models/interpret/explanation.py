@@ -12,7 +12,7 @@ import torch
 from captum.attr import IntegratedGradients
 from torch import Tensor
 
-from cisscan.models.data.batches import by_assay
+from cisscan.models.data.batches import assay_rows
 from cisscan.models.networks.network import Network, one_hot
 from cisscan.scanner.core.card import STRIDE, Card
 from cisscan.scanner.core.errors import InputError
@@ -20,7 +20,7 @@ from cisscan.scanner.core.intervals import Intervals
 from cisscan.scanner.engine.windows import tile
 from cisscan.scanner.inputs.source import Source
 
-MAX_LENGTH = 20_000
+MAX_REGION = 20_000
 
 
 @dataclass(frozen=True)
@@ -64,17 +64,16 @@ def _mean_gradients(
 class Explainer:
     def __init__(self, network: Network, card: Card, source: Source) -> None:
         self.network, self.card, self.source = network.requires_grad_(False), card, source
-        self._rows = source.measure().each_track()
-        self._members = torch.eye(len(card.tracks.channels))[list(source.measure().channels)]
+        self._members = torch.from_numpy(source.track_set.members)
 
     def _read_tracks(self, piece: Intervals) -> tuple[Tensor, Tensor]:
-        """Each track's values [1, bins, tracks], so that those of one assay are told apart, and their flags."""
-        rows, count = torch.from_numpy(self.source.read_tracks(piece, self._rows)).T[None], len(self.source.tracks)
-        return rows[:, :, :count], rows[:, rows.shape[1] // 2, count:]
+        """Return each track's own values [1, bins, tracks], and whether it is present [1, tracks]."""
+        values, present = torch.from_numpy(self.source.track_set.read_each(piece)).transpose(1, 2)[:, None]
+        return values * present, present[:, present.shape[1] // 2]
 
     def _piece(self, region: Intervals) -> Intervals:
-        if not 0 < region.bases <= MAX_LENGTH:
-            raise InputError(f"a region has {region.bases:,} bases; explain regions of 1 to {MAX_LENGTH:,}")
+        if not 0 < region.bases <= MAX_REGION:
+            raise InputError(f"a region has {region.bases:,} bases; explain regions of 1 to {MAX_REGION:,}")
         if self.network.takes_regions:
             return region.widened(self.card.geometry.context)
         middles = tile(region, STRIDE)[0].middles
@@ -87,7 +86,7 @@ class Explainer:
 
         def logit(hits: Tensor, values: Tensor) -> Tensor:
             is_named = self.card.tracks.by == "name"
-            tracks = values @ self._members if is_named else by_assay(values, present, self._members)
+            tracks = values @ self._members if is_named else assay_rows(values, present, self._members)
             if network.takes_regions:
                 raw = network.whole([(hits, tracks)])[:, 0]
             else:

@@ -6,25 +6,26 @@ import numpy as np
 import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
-from cisscan.models.motifs.files import Motif
 from cisscan.models.networks.convolution import convolve
 from cisscan.models.networks.network import one_hot
 from cisscan.scanner.core.dna import UNKNOWN, reverse_complement
+from cisscan.scanner.core.matrices import log_odds
+from cisscan.scanner.formats.motifs import Motif
 
-WORD = 6
+SEED_WORD = 6
 MIN_Z = 3.5
 
 
 def _words(codes: np.ndarray) -> np.ndarray:
-    """The number of the word at each place, or 4**WORD if it holds an unknown base."""
-    views = sliding_window_view(codes, WORD, axis=1)
-    return np.where((views == UNKNOWN).any(2), 4**WORD, views @ 4 ** np.arange(WORD, dtype=np.int32))
+    """The number of the word at each place, or 4**SEED_WORD if it holds an unknown base."""
+    views = sliding_window_view(codes, SEED_WORD, axis=1)
+    return np.where((views == UNKNOWN).any(2), 4**SEED_WORD, views @ 4 ** np.arange(SEED_WORD, dtype=np.int32))
 
 
 def _holders(words: np.ndarray) -> np.ndarray:
     """How many sequences hold each word."""
     ordered = np.sort(words, axis=1)
-    return np.bincount(ordered[np.diff(ordered, prepend=-1) != 0], minlength=4**WORD + 1)[:-1]
+    return np.bincount(ordered[np.diff(ordered, prepend=-1) != 0], minlength=4**SEED_WORD + 1)[:-1]
 
 
 def enriched_motifs(positives: np.ndarray, negatives: np.ndarray, count: int, length: int) -> list[np.ndarray]:
@@ -33,7 +34,7 @@ def enriched_motifs(positives: np.ndarray, negatives: np.ndarray, count: int, le
     Each grows from the best remaining word, whose sites are then erased so that the next finds something new.
     """
     both = np.concatenate([positives, reverse_complement(positives)])
-    flank = (length - WORD) // 2
+    flank = (length - SEED_WORD) // 2
     padded = np.pad(both, ((0, 0), (flank, length)), constant_values=UNKNOWN)
     patches, words = sliding_window_view(padded, length, axis=1), _words(both)
     others = _words(np.concatenate([negatives, reverse_complement(negatives)]))
@@ -51,18 +52,9 @@ def enriched_motifs(positives: np.ndarray, negatives: np.ndarray, count: int, le
         motifs.append(np.log(0.9 * shares / (background / background.sum())[:, None] + 0.1))
         for row, place in zip(rows.tolist(), places.tolist(), strict=True):
             mirror = words.shape[1] - 1 - place
-            words[row, max(place - 2, 0) : place + 3] = 4**WORD
-            words[(row + len(positives)) % len(both), max(mirror - 2, 0) : mirror + 3] = 4**WORD
+            words[row, max(place - 2, 0) : place + 3] = 4**SEED_WORD
+            words[(row + len(positives)) % len(both), max(mirror - 2, 0) : mirror + 3] = 4**SEED_WORD
     return motifs
-
-
-def log_odds(motif: Motif, length: int) -> np.ndarray:
-    """A known motif's log odds [4, length]: centred, or cut to its most informative part."""
-    odds = np.log(0.9 * motif.shares * 4 + 0.1)
-    spare = max(length - len(odds), 0)
-    odds = np.pad(odds, ((spare // 2, spare - spare // 2), (0, 0)))
-    first = np.convolve(odds.var(1), np.ones(length), "valid").argmax()
-    return odds[first : first + length].T
 
 
 def best_matches(matrices: list[np.ndarray], codes: np.ndarray) -> np.ndarray:
@@ -83,7 +75,7 @@ def starting_motifs(
     Up to two thirds are enriched ones, taking turns between the targets, and between known and discovered motifs.
     Other known motifs follow, those that the positives match best first.
     """
-    queues, fitted, most = [], [log_odds(motif, length) for motif in known], count * 2 // 3
+    queues, fitted, most = [], [log_odds(motif.shares, length).T for motif in known], count * 2 // 3
     usual, gains = best_matches(fitted, negatives[:2000]), np.zeros(len(fitted))
     for own in filter(len, positives):
         matches = best_matches(fitted, own[:2000])

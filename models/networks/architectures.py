@@ -4,10 +4,17 @@ from cisscan.models.networks.cacpred import CacPred
 from cisscan.models.networks.compact import Compact
 from cisscan.models.networks.network import Network
 from cisscan.models.networks.regcnn import Mlp, RegCnn
+from cisscan.models.networks.sites import Sites
 from cisscan.scanner.core.card import Card
 from cisscan.scanner.core.errors import InputError
 
-ARCHITECTURES: dict[str, type[Network]] = {"compact": Compact, "regcnn": RegCnn, "mlp": Mlp, "cacpred": CacPred}
+ARCHITECTURES: dict[str, type[Network]] = {
+    "compact": Compact,
+    "regcnn": RegCnn,
+    "mlp": Mlp,
+    "cacpred": CacPred,
+    "sites": Sites,
+}
 
 
 def build(card: Card, dropout: float = 0.0) -> Network:

@@ -13,11 +13,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from cisscan.models.motifs.files import Motif
 from cisscan.models.motifs.seeding import starting_motifs
 from cisscan.models.networks.convolution import as_image, convolve, from_image, middle
 from cisscan.models.networks.network import Network, Recipe, corner_filters, corners
 from cisscan.scanner.core.card import Geometry, Task
+from cisscan.scanner.formats.motifs import Motif
 
 BIN = 16
 SEED_NORM = 2.0
@@ -54,11 +54,11 @@ class _BestHits(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor]:
         bases, places, filters = context.saved_tensors
-        patches = bases.flatten().unfold(0, filters[0].numel(), 3)
+        patches = bases.flatten().unfold(0, filters[0].numel(), filters.shape[1])
         places = places + torch.arange(len(bases))[:, None, None] * bases.shape[1]
         places, weights = (each.flatten(0, 1).T.contiguous() for each in (places, gradient))
         sums = F.embedding_bag(places, patches, per_sample_weights=weights, mode="sum")
-        return None, sums.view(len(filters), -1, 3).transpose(1, 2)
+        return None, sums.view(len(filters), -1, filters.shape[1]).transpose(1, 2)
 
 
 def best_hits(bases: Tensor, filters: Tensor) -> Tensor:

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from cisscan.models.motifs.files import Motif
 from cisscan.scanner.core.card import Geometry, Task
+from cisscan.scanner.formats.motifs import Motif
 
 CORNERS = torch.tensor([[1.0, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1], [0, 0, 0]])
 """A, C, G and T as the corners of a tetrahedron, and N at its centre. A filter over these three numbers does what a

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from cisscan.models.motifs.files import Motif
 from cisscan.models.networks.convolution import as_image, convolve, from_image, middle
 from cisscan.models.networks.network import Network, Recipe, corner_filters, corners, one_hot
 from cisscan.scanner.core.card import Geometry, Task
+from cisscan.scanner.formats.motifs import Motif
 
 KERNELS = (7, 7, 5, 5)
 PSEUDOCOUNT = 1e-3

@@ -1,8 +1,6 @@
-"""Turn a network's outputs into probabilities, p-values and a default threshold, from held-out data."""
+"""Turn a network's outputs into probabilities, p-values and default thresholds."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from msgspec import structs
@@ -11,157 +9,175 @@ from sklearn.linear_model import LogisticRegression
 from cisscan.models.data.datasets import Part, RecordPart
 from cisscan.models.data.labels import Truth, label
 from cisscan.models.evaluation.metrics import Ranking
-from cisscan.scanner.core.card import STRIDE, Background, Target
+from cisscan.models.training.backgrounds import quantiles_by_class, score_with_classes, variants_of
+from cisscan.scanner.core.card import STRIDE, Background, Card, Geometry, Target
 from cisscan.scanner.core.intervals import Intervals
-from cisscan.scanner.core.parallel import ordered_map
-from cisscan.scanner.engine.background import gc_around
-from cisscan.scanner.engine.calls import Windows
+from cisscan.scanner.core.probability import sigmoid
 from cisscan.scanner.engine.scan import Scan
-from cisscan.scanner.engine.sequences import WithoutTracks
-from cisscan.scanner.engine.windows import tile
+from cisscan.scanner.engine.windows import WithoutTracks, tile
 from cisscan.scanner.inputs.source import Source
 from cisscan.scanner.model.model import Model
-from cisscan.scanner.model.significance import logit, sigmoid
 
 STRETCH = 8192
 NEAR = 256
 MAX_FPR = 0.05
-"""Where a fifth of the genome is known CRMs, the best F1 would call a third of the rest."""
-GC_CLASSES = (0.1, 0.25, 0.45, 0.65, 0.8, 0.9, 0.97)
-"""The quantiles that divide the background. They are closer at the top, where CpG islands lie."""
+"""The most background that a default threshold passes. Where a fifth of the genome is CRMs, the best F1 calls a third."""
 RECORD_FPR = 0.002
 """Records do not say how rare sites are in a genome, so their default threshold goes by the background alone."""
+CHECKED_FPR = 2**-7
+"""The rate at which backgrounds, which include the training part, are corrected to fit the held-out part."""
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Held-out windows under the uncalibrated model. Each stands for `shares` windows of the held-out part."""
+    """Windows to score. Each stands for `shares` windows of the part that it was drawn from."""
 
     middles: np.ndarray
-    scores: np.ndarray
     shares: np.ndarray
-    gc: np.ndarray
     is_genome: bool
-    bare: np.ndarray | None = None
-    """The scores without tracks, for a model that takes them by assay."""
 
 
-def sample_held_out(model: Model, source: Source | None, part: Part, bases: int) -> Sample:
-    """Scan the held-out part. If it is larger than `bases`, sample its positives and its background apart."""
-    scan = Scan(model)
+def sample_held_out(part: Part, geometry: Geometry, bases: int) -> Sample:
+    """Tile the held-out part. If it is larger than `bases`, sample its positives and its background apart."""
     if isinstance(part, RecordPart):
-        return _sample_records(scan, part, bases)
-    assert source
+        return _sample_records(part, geometry, bases)
     known = Intervals.join(*(each for truth in part.truths for each in (truth.positive, truth.negative)))
     region = known.widened(NEAR).merged().within(part.region)
     near = part.sites.widened(NEAR).merged().within(region)
-    middles, scores, shares = [], [], []
+    middles, shares = [], []
     for stratum in (near, region.without(near)):
         stretches = stratum.spread(max(bases // 2 // STRETCH, 1), STRETCH)
-        bins, values, _ = scan.gather(source, stretches)
-        middles.append(bins.middles)
-        scores.append(values)
-        shares.append(bins.lengths / STRIDE * stratum.bases / max(stretches.bases, 1))
+        middles.append(_middles(stretches))
+        shares.append(np.full(len(middles[-1]), stratum.bases / max(stretches.bases, 1)))
     order = np.argsort(np.concatenate(middles))
-    places, values, weights = (np.concatenate(each)[order] for each in (middles, scores, shares))
-    bare = None
-    if model.card.tracks.takes_any:
-        groups = np.array_split(places, len(places) // 16_384 + 1)
-        work = partial(scan.score, WithoutTracks(source.genome, model.card))
-        bare = np.concatenate(list(ordered_map(work, groups, source.threads)))
-    gc = gc_around(source.genome.read, places, model.card.geometry.window)
-    return Sample(places, values, weights, gc, True, bare)
+    return Sample(np.concatenate(middles)[order], np.concatenate(shares)[order], True)
 
 
-def _sample_records(scan: Scan, part: RecordPart, bases: int) -> Sample:
-    """Each positive's middle, and windows all along the negatives, which together count for one record each."""
+def _middles(stretches: Intervals) -> np.ndarray:
+    bins, piece = tile(stretches, STRIDE)
+    return bins.middles[stretches.index_of(bins.middles) == piece]
+
+
+def _sample_records(part: RecordPart, geometry: Geometry, bases: int) -> Sample:
+    """Take each positive's middle, and windows all along the negatives, which together count for one record each."""
     records = part.data.records
     negatives = records.spans[records.spans.index_of(part.others.starts)]
-    spare = np.minimum(scan.model.card.geometry.window, negatives.lengths - 1) // 2
+    spare = np.minimum(geometry.window, negatives.lengths - 1) // 2
     inner = negatives.widened(-spare) if not part.data.recipe.fresh_negatives else negatives
     background = tile(inner.spread(max(bases // STRETCH, 1), STRETCH), STRIDE)[0].middles
-    middles = np.r_[part.sites.starts, background]
     shares = np.r_[np.ones(len(part.sites)), np.full(len(background), len(negatives) / len(background))]
-    scores = scan.score(WithoutTracks(records, scan.model.card), middles)
-    return Sample(middles, scores, shares, gc_around(records.read, middles, scan.model.card.geometry.window), False)
+    return Sample(np.r_[part.sites.starts, background], shares, False)
 
 
-def calibrate(sample: Sample, truths: Sequence[Truth], footprint: int) -> tuple[Target, ...]:
-    return tuple(_target(sample, column, truth, footprint) for column, truth in enumerate(truths))
+def calibrate(raw: Model, source: Source | None, parts: tuple[Part, Part], bases: int) -> Card:
+    """Return the card with each target's Platt scaling, thresholds, backgrounds and held-out figures.
+
+    `raw` is the uncalibrated model. A held-out part is too small to resolve rare scores in every class, so backgrounds
+    come from up to four times `bases` of both parts.
+    """
+    card, (training, held_out), scan = raw.card, parts, Scan(raw)
+    sample, truths = sample_held_out(held_out, card.geometry, bases), held_out.truths
+    region = Intervals.join(training.region, held_out.region).merged()
+    room = Intervals.join(*(truth.negative for truth in truths)).merged().within(region)
+
+    def scores(assays: tuple[int, ...], middles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if isinstance(held_out, RecordPart):
+            return score_with_classes(scan, WithoutTracks(held_out.data.records, card), middles, 1)
+        assert source
+        variants = variants_of(source.track_set, assays)
+        turns = middles // (16 * STRETCH) % len(variants)
+        found = [
+            score_with_classes(scan, source.using(tracks), middles[turns == turn], source.threads)
+            for turn, tracks in enumerate(variants)
+        ]
+        order = np.argsort(np.argsort(turns, kind="stable"))
+        return np.concatenate([each for each, _ in found])[order], np.concatenate([each for _, each in found])[order]
+
+    targets: list[Target] = []
+    # The fullest set comes first: it gives the scaling, and the figures in the card.
+    for assays in reversed(card.strata.assay_sets):
+        logits, classes = scores(assays, sample.middles)
+        if not targets:
+            targets = [
+                fit_target(truth, sample, logits[:, at], card.geometry.footprint) for at, truth in enumerate(truths)
+            ]
+        budget = 4 * bases // max(len(card.strata.assay_sets) // 2, 1)
+        wide = _middles(room.spread(max(budget // STRETCH, 1), STRETCH)) if source else sample.middles
+        wide_logits, wide_classes = scores(assays, wide) if source else (logits, classes)
+        for at, (target, truth) in enumerate(zip(targets, truths, strict=True)):
+            if target.held_out:
+                own, unseen = (truth.negative.index_of(each) >= 0 for each in (wide, sample.middles))
+                table = quantiles_by_class(wide_logits[own, at], wide_classes[own], card.strata)
+                table = corrected(table, logits[unseen, at], classes[unseen], sample.shares[unseen])
+                threshold = default_threshold(truth, sample, probabilities(target, logits[:, at]))
+                background = background_of(target, threshold, table)
+                targets[at] = structs.replace(target, backgrounds=(background, *target.backgrounds))
+    return structs.replace(card, targets=tuple(targets))
 
 
-def _target(sample: Sample, column: int, truth: Truth, footprint: int) -> Target:
+def probabilities(target: Target, logits: np.ndarray) -> np.ndarray:
+    return sigmoid(target.slope * logits.astype(float) + target.offset)
+
+
+def background_of(target: Target, threshold: float, table: np.ndarray) -> Background:
+    logits = (target.slope * table + target.offset).round(2)
+    return Background(float(f"{threshold:.4g}"), tuple(map(tuple, logits.tolist())))
+
+
+def corrected(table: np.ndarray, logits: np.ndarray, classes: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Shift a table's levels so that held-out background passes as often as it says.
+
+    A network scores the background that it trained on a little lower. Few held-out windows give a smaller shift.
+    """
+    levels, checked = np.arange(table.shape[1]), int(-np.log2(CHECKED_FPR))
+    if checked >= table.shape[1]:
+        return table
+    expected = len(logits) * CHECKED_FPR
+    passed = np.average(logits >= table[classes, checked], weights=shares) * len(logits)
+    shift = np.log2((passed + 100) / (expected + 100))
+    return np.array([np.interp(levels + shift * np.minimum(levels / checked, 1), levels, row) for row in table])
+
+
+def _known(truth: Truth, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
+    """Return which windows have a label, and those labels."""
     positive, known = (each[:, 0] > 0 for each in label([truth], sample.middles))
-    labels, shares, logits = positive[known], sample.shares[known], logit(sample.scores[:, column])
-    if labels.all() or not labels.any():
-        return Target(truth.name)
-    fitted = LogisticRegression(C=10, tol=1e-8).fit(logits[known, None], labels, shares)
-    # A slope near or below zero, from a network that learned nothing, must not flatten or reverse its ranking.
-    slope, offset = max(float(fitted.coef_[0, 0]), 0.05), float(fitted.intercept_[0])
-    scores = sigmoid(slope * logits + offset)
+    return known, positive[known]
+
+
+def default_threshold(truth: Truth, sample: Sample, scores: np.ndarray) -> float:
+    """Return the middle of the range where F1 is within 5% of its best, raised until little background passes."""
+    known, labels = _known(truth, sample)
     ranking = Ranking(labels, scores[known])
-    true, false = ranking.counts(shares)
-    # The middle of the range where F1 is near its best is steadier than the very best.
+    true, false = ranking.counts(sample.shares[known])
     f1 = (true / (true + false + true[-1]))[1:]
     threshold = float(np.median(ranking.cuts[1:][f1 >= 0.95 * f1.max()])) if sample.is_genome else 0.5
     allowed = (MAX_FPR if sample.is_genome else RECORD_FPR) * false[-1]
-    threshold = max(threshold, float(ranking.cuts[max(np.searchsorted(false, allowed, "right") - 1, 1)]))
+    return max(threshold, float(ranking.cuts[max(np.searchsorted(false, allowed, "right") - 1, 1)]))
+
+
+def fit_target(truth: Truth, sample: Sample, logits: np.ndarray, footprint: int) -> Target:
+    """Fit Platt scaling and the threshold, and measure the target. Without both labels it stays uncalibrated."""
+    (known, labels), logits = _known(truth, sample), logits.astype(float)
+    if labels.all() or not labels.any():
+        return Target(truth.name)
+    shares = sample.shares[known]
+    fitted = LogisticRegression(C=10, tol=1e-8).fit(logits[known, None], labels, shares)
+    # A slope near or below zero, from a network that learned nothing, must not flatten or reverse its ranking.
+    target = Target(truth.name, max(float(fitted.coef_[0, 0]), 0.05), float(fitted.intercept_[0]))
+    scores = probabilities(target, logits)
+    ranking, threshold = Ranking(labels, scores[known]), default_threshold(truth, sample, scores)
     figures = ranking.measure(threshold, shares)
-    held_out = figures | {"fpr": 1 - figures["specificity"], "chance": true[-1] / (true[-1] + false[-1])}
+    figures |= {"fpr": 1 - figures["specificity"], "chance": np.average(labels, weights=shares)}
     if sample.is_genome:
-        held_out |= _judge_calls(sample, scores, threshold, truth, footprint)
-    background = _background(scores[known][~labels], shares[~labels], sample.gc[known][~labels])
-    if background and sample.is_genome:
-        background = structs.replace(background, overall=_tails(scores, sample.shares, background.scores))
-        if sample.bare is not None:
-            order = np.argsort(-sample.bare[:, column], kind="stable")
-            ranks, unbound = (np.cumsum(each[order]) for each in (sample.shares, sample.shares * (known & ~positive)))
-            tails = np.interp(background.overall, ranks / ranks[-1], unbound / unbound[-1])
-            background = structs.replace(background, bare_tails=_rounded(tails))
-    rounded = dict(zip(held_out, _rounded(held_out.values()), strict=True))
-    return Target(truth.name, slope, offset, threshold, background, rounded, ranking.curves(shares))
+        figures |= _judge_calls(sample, scores >= threshold, truth, footprint)
+    held_out = {name: float(f"{value:.4g}") for name, value in figures.items()}
+    return structs.replace(
+        target, threshold=float(f"{threshold:.4g}"), held_out=held_out, curves=ranking.curves(shares)
+    )
 
 
-def _tails(scores: np.ndarray, shares: np.ndarray, points: Sequence[float]) -> tuple[float, ...]:
-    """The share of windows that score at least each of the ascending points."""
-    reached = np.searchsorted(np.array(points, np.float32), scores.astype(np.float32), "right")
-    return _rounded(np.cumsum(np.bincount(reached, shares, len(points) + 1)[:0:-1])[::-1] / shares.sum())
-
-
-def _rounded(values: Iterable[float]) -> tuple[float, ...]:
-    return tuple(float(f"{value:.4g}") for value in values)
-
-
-def _background(scores: np.ndarray, shares: np.ndarray, gc: np.ndarray) -> Background | None:
-    """Four points for each halving of the tail."""
-    order = np.argsort(-scores, kind="stable")
-    tails = (np.cumsum(shares[order]) + np.median(shares)) / (shares.sum() + np.median(shares))
-    ranks = np.unique(np.geomspace(1, len(scores), 4 * len(scores).bit_length()).round().astype(int))[::-1] - 1
-    points, first = np.unique(scores[order][ranks].astype(np.float32), return_index=True)
-    if len(points) < 2:
-        return None
-    table = tuple(float(str(point)) for point in points)
-    edges = np.unique(np.quantile(gc, GC_CLASSES, method="lower"))
-    edges = edges[edges < gc.max()]
-    classes = np.searchsorted(edges, gc)
-    by_gc = tuple(_tails(scores[classes == each], shares[classes == each], table) for each in range(len(edges) + 1))
-    return Background(table, _rounded(tails[ranks][first]), gc_edges=tuple(edges.tolist()), gc_tails=by_gc)
-
-
-def _judge_calls(
-    sample: Sample, scores: np.ndarray, threshold: float, truth: Truth, footprint: int
-) -> dict[str, float]:
-    """Precision counts the calls that touch a site, and recall the sites that a call touches."""
-    everywhere = Intervals(sample.middles - footprint, sample.middles + footprint)
-    column = scores[:, None]
-    calls = Windows(sample.middles, everywhere, column, column, column, STRIDE).calls(np.array([threshold]), footprint)
-    spans = Intervals(calls["start"], calls["end"])
-    shares = sample.shares[np.searchsorted(sample.middles, spans.middles).clip(0, len(scores) - 1)]
-    scanned = Intervals(sample.middles - STRIDE, sample.middles + STRIDE).merged()
-    sites = truth.sites[scanned.index_of(truth.sites.middles) >= 0]
-    return {
-        "call_precision": float(shares @ spans.overlaps(truth.positive) / max(shares.sum(), 1e-9)),
-        "site_recall": float(sites.widened(STRIDE).overlaps(spans).sum() / max(len(sites), 1)),
-        "calls_per_mb": float(shares.sum() / (sample.shares.sum() * STRIDE) * 1e6),
-        "sites": float(len(sites)),
-    }
+def _judge_calls(sample: Sample, passing: np.ndarray, truth: Truth, footprint: int) -> dict[str, float]:
+    middles = Intervals(sample.middles, sample.middles)
+    calls = middles[passing].widened(footprint // 2).merged()
+    shares = sample.shares[np.searchsorted(sample.middles, calls.middles).clip(0, len(passing) - 1)]
+    return truth.judge(calls, middles.widened(STRIDE).merged(), sample.shares.sum() * STRIDE, shares)

@@ -37,8 +37,8 @@ class Checkpoint:
         contents = {**vars(self), "card": msgspec.json.encode(self.card).decode(), "progress": vars(self.progress)}
         buffer = io.BytesIO()
         torch.save(contents, buffer)
-        with atomic(path) as draft:
-            draft.write_bytes(buffer.getbuffer())
+        with atomic(path) as file:
+            file.write(buffer.getbuffer())
 
     @classmethod
     def load(cls, path: StrPath) -> "Checkpoint":

@@ -1,14 +1,10 @@
 """One training job, from a request to a checkpoint."""
 
-import ctypes
-import hashlib
 import logging
-import os
-import platform
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
 from dataclasses import asdict, replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -17,65 +13,48 @@ import torch
 from msgspec import structs
 from torch import Tensor
 
-from cisscan.models.data.batches import Feeder
+from cisscan.models.data.batches import BatchLoader
 from cisscan.models.data.datasets import Dataset, GenomeData, Part, RecordData
 from cisscan.models.data.labels import Truth
 from cisscan.models.networks.architectures import ARCHITECTURES, build
 from cisscan.models.networks.network import Network, Recipe
 from cisscan.models.training import blueprint
+from cisscan.models.training.backgrounds import strata_for
+from cisscan.models.training.base import PROBE_WINDOWS, PROBES, BaseJob
+from cisscan.models.training.blueprint import Blueprint
+from cisscan.models.training.calibration import calibrate
 from cisscan.models.training.checkpoint import Checkpoint, restore
-from cisscan.models.training.distillation import Tutor, student_recipe
+from cisscan.models.training.distillation import Distiller, student_recipe
 from cisscan.models.training.loop import Progress, fit
 from cisscan.models.training.request import Request
 from cisscan.scanner.core.card import STRIDE, Card
-from cisscan.scanner.core.errors import InputError
 from cisscan.scanner.core.intervals import Intervals
-from cisscan.scanner.core.parallel import usable_cores
-from cisscan.scanner.formats.bed import Bed, read_bed
-from cisscan.scanner.formats.fasta import read_records
-from cisscan.scanner.formats.files import StrPath, stamp
+from cisscan.scanner.formats.files import StrPath
 from cisscan.scanner.formats.genes import read_genes
-from cisscan.scanner.inputs.records import Records
+from cisscan.scanner.formats.regions import Regions, read_regions
+from cisscan.scanner.inputs.regions import select
 from cisscan.scanner.inputs.source import Source
+from cisscan.scanner.inputs.species import taxon_of_genome
+from cisscan.scanner.model.file import ModelFile
+from cisscan.scanner.model.model import Model
 
 SEARCH_FOLDS = 3
-PROBES = 64
-PROBE_WINDOWS = 32
 
 log = logging.getLogger("cisscan")
 
 
-def _keep_freed_memory() -> None:
-    """glibc would hand each step's tensors back to the system, and spend much of training faulting them in again."""
-    if platform.libc_ver()[0] == "glibc":
-        mmap_threshold, trim_threshold = -3, -1
-        for option, size in ((mmap_threshold, 32 << 20), (trim_threshold, 256 << 20)):
-            ctypes.CDLL(None).mallopt(option, size)
+class Job(BaseJob):
+    """Trains a window network on examples that are drawn afresh in each epoch."""
 
-
-class Job(ExitStack):
-    """Reads and checks everything on entry. Use it in a `with` block."""
-
-    def __init__(self, request: Request) -> None:
-        super().__init__()
-        self.request, self.threads = request, request.threads or usable_cores()
-        self.plan = blueprint.draw_up(request)
-        self.card, self.recipe = self.plan.card, self.plan.recipe
+    def __init__(self, request: Request, plan: Blueprint | None = None) -> None:
+        super().__init__(request, plan or blueprint.blueprint_for(request))
         self.source: Source | None = None
-        self.data = self._read_genome() if request.manifest else self._read_records()
+        self.data = self._read_genome() if request.manifest else self._record_data()
         self.parts = self.data.parts(0, self.recipe.folds)
-        rows = self.source.measure() if self.source else None
-        self.feeder = Feeder(self.data.store, self.data.truths, rows, self.card.tracks.rows, self.recipe, request.seed)
-        _keep_freed_memory()
-        torch.set_num_threads(self.threads)
-        torch.backends.cudnn.deterministic = True
-        self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-    def _read_records(self) -> Dataset:
-        request = self.request
-        positives, negatives = (list(read_records(path or "")) for path in (request.positives, request.negatives))
-        records = Records(positives + negatives)
-        return RecordData(self.card.names[0], records, len(positives), self.card.geometry, self.recipe, request.seed)
+        tracks = self.source.track_set if self.source else None
+        self.loader = BatchLoader(
+            self.data.store, self.data.truths, tracks, self.card.tracks.rows, self.recipe, request.seed
+        )
 
     def _read_genome(self) -> Dataset:
         request, card = self.request, self.card
@@ -84,18 +63,18 @@ class Job(ExitStack):
             Source(request.manifest, card.tracks, card.geometry.bin, self.threads)
         )
         if card.tracks.by == "name" and not request.start_from:
-            self.card = structs.replace(card, tracks=blueprint.with_ranges(source.measure()))
-            source.rescale(self.card.tracks)
+            self.card = structs.replace(card, tracks=blueprint.with_ranges(source.track_set))
+            self.source = source = source.using(replace(source.track_set, inputs=self.card.tracks))
         if request.crms:
-            truths = [Truth.of_crms(read_bed(request.crms, source.contigs).spans, source.contigs)]
+            truths = [Truth.of_crms(read_regions(request.crms, source.contigs).spans, source.contigs)]
         else:
-            peaks: dict[str, list[Bed]] = defaultdict(list)
+            peaks: dict[str, list[Regions]] = defaultdict(list)
             for name, path in zip(request.target_names, request.peaks, strict=True):
-                peaks[name].append(read_bed(path, source.contigs))
+                peaks[name].append(read_regions(path, source.contigs))
             truths = [Truth.of_peaks(name, beds, source.contigs) for name, beds in peaks.items()]
         genes = read_genes(request.genes, source.contigs) if request.genes else None
         return GenomeData(
-            request.task, source, truths, source.select(request.regions),
+            request.task, source, truths, select(source, request.regions),
             geometry=card.geometry, recipe=self.recipe, split=request.split, genes=genes, seed=request.seed,
         )  # fmt: skip
 
@@ -117,18 +96,18 @@ class Job(ExitStack):
         self, recipe: Recipe, parts: tuple[Part, Part], progress: Progress, after_epoch: Callable[[Progress], None]
     ) -> None:
         """Train the recipe's teachers, if it has any, and then the network that is kept."""
-        feeder, seed, card, tutor = self.feeder.using(recipe), self.request.seed, self.card, None
+        loader, seed, card, distiller = self.loader.using(recipe), self.request.seed, self.card, None
         if recipe.teachers:
             if not self.plan.parent:
                 card = structs.replace(card, network=ARCHITECTURES[card.arch].for_teachers(card.network))
             seeds = np.random.default_rng(seed).integers(1 << 32, size=recipe.teachers).tolist()
             for own in seeds[len(progress.teachers) :]:
-                fit(self._fresh(card, recipe, parts[0], own), feeder, parts, own, progress, after_epoch)
+                fit(self._fresh(card, recipe, parts[0], own), loader, parts, own, progress, after_epoch)
                 progress.keep_as_teacher()
             teachers = [restore(card, weights, "the checkpoint").to(self.device) for weights in progress.teachers]
-            feeder = feeder.using(student_recipe(recipe))
-            tutor = Tutor(teachers, feeder, parts[0])
-        fit(self._fresh(self.card, recipe, parts[0], seed), feeder, parts, seed, progress, after_epoch, tutor)
+            loader = loader.using(student_recipe(recipe))
+            distiller = Distiller(teachers, loader, parts[0])
+        fit(self._fresh(self.card, recipe, parts[0], seed), loader, parts, seed, progress, after_epoch, distiller)
 
     def cross_validate(self, recipe: Recipe, folds: int) -> list[dict[str, float]]:
         """Each fold's best held-out figures. The folds divide the training part, and never see the held-out one."""
@@ -189,38 +168,17 @@ class Job(ExitStack):
 
     def run(self, path: StrPath) -> Checkpoint:
         """Train, saving to the path after each epoch. The same job goes on from what it finds there."""
-        asked = (
-            repr(replace(self.request, threads=None, notes={})),
-            asdict(self.recipe),
-            *map(stamp, self.request.files),
-        )
-        fingerprint, checkpoint = hashlib.sha256(repr(asked).encode()).hexdigest(), None
-        if os.path.exists(path):
-            with suppress(InputError):
-                checkpoint = Checkpoint.load(path)
-        if checkpoint and checkpoint.fingerprint == fingerprint:
-            log.info("resuming from %s, after epoch %d", path, len(checkpoint.progress.history))
-        else:
-            checkpoint = self._begin(fingerprint)
-        about = structs.replace(checkpoint.card.training, **self.plan.notes)
+        checkpoint = self._resume(path, self._begin)
+        about = checkpoint.card.training
+        log.info("training %s on the %s: %s", self.card.arch, self.where, about.split)
         recipe = Recipe(**{name: about.options[name] for name in asdict(self.recipe)})
-        log.info(
-            "training %s on the %s: %s", self.card.arch, self.device.type.replace("cuda", "gpu").upper(), about.split
-        )
-
-        def keep(progress: Progress) -> None:
-            last, done = progress.history[-1], len(progress.teachers)
-            whose = f"teacher {done + 1} of {recipe.teachers}, " if done < recipe.teachers else ""
-            log.info(
-                "%sepoch %d of %d: loss %.4f, held-out auROC %.4f, auPRC %.4f",
-                whose, last["epoch"], recipe.epochs, last["loss"], last["auroc"], last["auprc"],
-            )  # fmt: skip
-            checkpoint.save(path)
-
-        self._fit(recipe, self.parts, checkpoint.progress, keep)
-        about = structs.replace(about, history=tuple(checkpoint.progress.history))
-        checkpoint.card = structs.replace(checkpoint.card, training=about, targets=self.card.targets)
+        self._fit(recipe, self.parts, checkpoint.progress, partial(self._keep, checkpoint, path))
+        taxon = taxon_of_genome(self.source.genome) if self.source else self.card.taxon
+        checkpoint.card = structs.replace(self._finished_card(checkpoint), strata=strata_for(self.card), taxon=taxon)
         return checkpoint
+
+    def calibrated(self, raw: ModelFile) -> Card:
+        return calibrate(Model(raw, "cpu"), self.source, self.parts, self.recipe.calibration_bases)
 
 
 def checkpoint_path(output: StrPath) -> Path:

@@ -12,11 +12,11 @@ from torch import Tensor
 from torch.nn import functional as F
 from tqdm import tqdm
 
-from cisscan.models.data.batches import Feeder, Outcome
+from cisscan.models.data.batches import BatchLoader, Outcome
 from cisscan.models.data.datasets import Part
 from cisscan.models.evaluation.metrics import Ranking
 from cisscan.models.networks.network import Network, Recipe
-from cisscan.models.training.distillation import Tutor
+from cisscan.models.training.distillation import Distiller
 from cisscan.models.training.mining import mine
 from cisscan.scanner.core.errors import InputError
 from cisscan.scanner.core.intervals import Intervals
@@ -57,14 +57,20 @@ def rate_share(recipe: Recipe, epoch: float) -> float:
     return 1.0
 
 
-def _optimizer(network: Network, recipe: Recipe) -> torch.optim.Optimizer:
+def make_optimizer(network: torch.nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
     if recipe.optimizer == "adadelta":
         return torch.optim.Adadelta(network.parameters(), recipe.learning_rate)
     slow = [each for name, each in network.named_parameters() if name == "filters" and recipe.filter_rate < 1]
     others = [each for each in network.parameters() if not any(each is own for own in slow)]
+    free = [
+        each for name, each in network.named_parameters() if each.dim() <= 1 or name.endswith(("slopes", "offsets"))
+    ]
     groups = [
-        {"params": [each for each in others if each.dim() > 1], "weight_decay": recipe.weight_decay},
-        {"params": [each for each in others if each.dim() <= 1], "weight_decay": 0.0},
+        {
+            "params": [each for each in others if not any(each is own for own in free)],
+            "weight_decay": recipe.weight_decay,
+        },
+        {"params": free, "weight_decay": 0.0},
         {"params": slow, "weight_decay": 0.0, "share": recipe.filter_rate},
     ]
     return torch.optim.AdamW(groups, recipe.learning_rate, fused=True)
@@ -85,11 +91,11 @@ def _loss(outcome: Outcome) -> Tensor:
 
 
 @torch.no_grad()
-def validate(network: Network, feeder: Feeder, examples: Intervals) -> dict[str, float]:
+def validate(network: Network, loader: BatchLoader, examples: Intervals) -> dict[str, float]:
     """Figures on fixed examples, as means over the targets that have both labels there."""
     network.eval()
-    run = feeder.regions if feeder.recipe.whole_share else feeder.windows
-    outcomes = [run(network, part) for part in _slices(examples, _pass_size(network, feeder.recipe))]
+    run = loader.regions if loader.recipe.whole_share else loader.windows
+    outcomes = [run(network, part) for part in _slices(examples, _pass_size(network, loader.recipe))]
     logits, labels, weights = (
         torch.cat([getattr(each, name) for each in outcomes]).cpu() for name in ("logits", "labels", "weights")
     )
@@ -106,16 +112,16 @@ def validate(network: Network, feeder: Feeder, examples: Intervals) -> dict[str,
 
 def fit(
     network: Network,
-    feeder: Feeder,
+    loader: BatchLoader,
     parts: tuple[Part, Part],
     seed: int,
     progress: Progress,
     after_epoch: Callable[[Progress], None],
-    tutor: Tutor | None = None,
+    distiller: Distiller | None = None,
 ) -> None:
     """Train from where `progress` stands, and leave the network with the weights of its best held-out epoch."""
-    recipe, (training, held_out) = feeder.recipe, parts
-    optimizer = _optimizer(network, recipe)
+    recipe, (training, held_out) = loader.recipe, parts
+    optimizer = make_optimizer(network, recipe)
     average = copy.deepcopy(network) if recipe.averaging else network
     if progress.history:
         average.load_state_dict(progress.average)
@@ -127,8 +133,10 @@ def fit(
         rng = np.random.default_rng([seed, epoch])
         torch.manual_seed(int(rng.integers(1 << 62)))
         if recipe.hard_share and epoch == max(recipe.epochs // 3, 1):
-            progress.hard = torch.from_numpy(mine(average, feeder, training.room, rng))
-        batches = _slices(tutor.draw(rng) if tutor else training.draw(rng, progress.hard.numpy()), recipe.batch_size)
+            progress.hard = torch.from_numpy(mine(average, loader, training.room, rng))
+        batches = _slices(
+            distiller.draw(rng) if distiller else training.draw(rng, progress.hard.numpy()), recipe.batch_size
+        )
         network.train()
         total = 0.0
         for step, batch in enumerate(tqdm(batches, f"epoch {epoch + 1}", leave=False, disable=None, unit="batch")):
@@ -137,8 +145,8 @@ def fit(
                 group["lr"] = rate * group.get("share", 1)
             optimizer.zero_grad()
             for part in _slices(batch, _pass_size(network, recipe)):
-                run = feeder.regions if rng.random() < recipe.whole_share else feeder.windows
-                loss = _loss((tutor.run if tutor else run)(network, part, rng)) * len(part) / len(batch)
+                run = loader.regions if rng.random() < recipe.whole_share else loader.windows
+                loss = _loss((distiller.run if distiller else run)(network, part, rng)) * len(part) / len(batch)
                 loss.backward()
                 total += loss.item()
             optimizer.step()
@@ -147,7 +155,7 @@ def fit(
                 with torch.no_grad():
                     for kept, new in zip(average.parameters(), network.parameters(), strict=True):
                         kept.lerp_(new, 1 / (1 + memory))
-        figures = {"epoch": epoch + 1.0, "loss": total / len(batches), **validate(average, feeder, judged)}
+        figures = {"epoch": epoch + 1.0, "loss": total / len(batches), **validate(average, loader, judged)}
         progress.average, progress.current = copy.deepcopy(average.state_dict()), network.state_dict()
         if all(figures["auprc"] >= earlier["auprc"] - slack for earlier in progress.history):
             progress.best = progress.average

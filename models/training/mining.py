@@ -5,22 +5,22 @@ Few random windows hold a good motif, yet those few are what a scan must tell fr
 
 import numpy as np
 
-from cisscan.models.data.batches import Feeder
+from cisscan.models.data.batches import BatchLoader
 from cisscan.models.data.labels import label
 from cisscan.models.networks.network import Network
 from cisscan.models.training.sweeping import sweep
 from cisscan.scanner.core.card import STRIDE
 from cisscan.scanner.core.intervals import Intervals
-from cisscan.scanner.model.significance import sigmoid
+from cisscan.scanner.core.probability import sigmoid
 
 STRICTNESS = 2.0
 """Taken from each logit. Training sees sites as common, so its plain probabilities would keep many easy windows."""
 
 
-def mine(network: Network, feeder: Feeder, room: Intervals, rng: np.random.Generator) -> np.ndarray:
+def mine(network: Network, loader: BatchLoader, room: Intervals, rng: np.random.Generator) -> np.ndarray:
     """Middles in the room, each kept with a chance that grows with its scores for the targets that are absent there."""
     found = [np.zeros(0, np.int64)]
-    for middles, logits in sweep(network, feeder, room, STRIDE):
-        positive, known = label(feeder.truths, middles)
+    for middles, logits in sweep(network, loader, room, STRIDE):
+        positive, known = label(loader.truths, middles)
         found.append(middles[rng.random(len(middles)) < (sigmoid(logits - STRICTNESS) * (known - positive)).sum(1)])
     return np.concatenate(found)

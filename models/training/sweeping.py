@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from cisscan.models.data.batches import Feeder
+from cisscan.models.data.batches import BatchLoader
 from cisscan.models.networks.network import Network
 from cisscan.scanner.core.intervals import Intervals
 
@@ -14,13 +14,15 @@ BATCH = 16
 
 
 @torch.no_grad()
-def sweep(network: Network, feeder: Feeder, room: Intervals, stride: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def sweep(
+    network: Network, loader: BatchLoader, room: Intervals, stride: int
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield middles in the room, and their windows' logits [windows, targets].
 
     The store is scanned as it lies, end to end. A window across one of its seams must not be in the room.
     """
     network.eval()
-    store, geometry = feeder.store, network.geometry
+    store, geometry = loader.store, network.geometry
     length = min(STRETCH + geometry.span - stride, len(store.bases))
     steps = np.arange(0, length - geometry.span + 1, stride)
     last = len(store.bases) - length
@@ -29,5 +31,5 @@ def sweep(network: Network, feeder: Feeder, room: Intervals, stride: int) -> Ite
         middles = store.pieces.position_of(group[:, None] + steps + geometry.span // 2)
         inside = room.index_of(middles) >= 0
         if (wanted := inside.any(1)).any():
-            logits = feeder.stretches(network, store.pieces.position_of(group[wanted]), length)
+            logits = loader.stretches(network, store.pieces.position_of(group[wanted]), length)
             yield middles[inside], logits[:, :: stride // geometry.bin].cpu().numpy()[inside[wanted]]

@@ -6,13 +6,19 @@ import msgspec
 from msgspec import Meta, Struct
 
 from cisscan.scanner.core.errors import InputError
+from cisscan.scanner.core.migration import from_format_1
 
-FORMAT = 1
-MAX_BYTES = 10_000_000
+FORMAT = 2
+MAX_BYTES = 50_000_000
+
+
+FAST_LIMIT = 0.02
+"""A fast graph is withheld if it moves probabilities by more than this."""
 STRIDE = 32
 """The default bases between windows, which calibration and `Geometry.run_windows` assume."""
 
 Task = Literal["crm", "tf"]
+Taxon = Literal["vertebrates", "insects"]
 Size = Annotated[int, Meta(ge=1, le=100_000)]
 Probability = Annotated[float, Meta(ge=0, le=1)]
 
@@ -40,6 +46,17 @@ class Geometry(Struct, frozen=True):
             raise ValueError("window and context must fill whole bins")
 
 
+class Scaling(Struct, frozen=True):
+    """The constants by which tracks are scaled. docs/tracks.md gives the method."""
+
+    floor_quantile: Probability = 0.7
+    peak_share: Annotated[float, Meta(gt=0, le=0.5)] = 0.02
+    unit_share: Probability = 0.25
+    ceiling: Annotated[float, Meta(gt=0)] = 2.0
+    pile_up: Annotated[float, Meta(ge=1)] = 20.0
+    longest_gap: Annotated[int, Meta(ge=0)] = 50_000
+
+
 class Channel(Struct, frozen=True, omit_defaults=True):
     """A track, or all tracks of an assay. By name, `low` and `high` are the log values that become 0 and 1."""
 
@@ -47,6 +64,8 @@ class Channel(Struct, frozen=True, omit_defaults=True):
     name: str = ""
     low: float = 0.0
     high: float = 1.0
+    also: tuple[str, ...] = ()
+    """Other assays whose tracks go into this channel."""
 
 
 class TrackInputs(Struct, frozen=True):
@@ -54,6 +73,7 @@ class TrackInputs(Struct, frozen=True):
 
     by: Literal["assay", "name"] = "assay"
     channels: Annotated[tuple[Channel, ...], Meta(max_length=1000)] = ()
+    scaling: Scaling = Scaling()
 
     @property
     def takes_any(self) -> bool:
@@ -66,24 +86,26 @@ class TrackInputs(Struct, frozen=True):
 
 
 class Background(Struct, frozen=True):
-    """The share of held-out background windows (`tails`) that score at least each of the ascending `scores`."""
+    """A target's scores on background windows, when one set of assays is present."""
 
-    scores: Annotated[tuple[Probability, ...], Meta(min_length=2)]
-    tails: tuple[Annotated[float, Meta(gt=0, le=1)], ...]
-    overall: tuple[Probability, ...] = ()
-    """The same share among all held-out windows, sites included. With it, the table can follow a user's tracks."""
-    bare_tails: tuple[Probability, ...] = ()
-    """The tails at the same overall ranks when no track is given: a weaker model ranks more background high."""
+    threshold: Probability
+    """The default threshold for calls."""
+    logits: Annotated[tuple[tuple[float, ...], ...], Meta(min_length=1)]
+    """[classes, levels]: at level `k`, the logit that one in `2**k` background windows of that class reaches."""
+
+
+class Strata(Struct, frozen=True):
+    """How windows are grouped for their p-values. A class is a range of GC content with a range of CpG content."""
+
+    assay_sets: Annotated[tuple[tuple[int, ...], ...], Meta(min_length=1)] = ((),)
+    """The channels present in each of a target's backgrounds."""
     gc_edges: tuple[Probability, ...] = ()
-    gc_tails: tuple[tuple[Probability, ...], ...] = ()
-    """The tails in each class of GC content that the edges divide. With them, it can follow a user's genome."""
+    cpg_edges: tuple[float, ...] = ()
+    """Of observed over expected CpG."""
 
-    def __post_init__(self) -> None:
-        rows = self.tails, self.overall or self.tails, self.bare_tails or self.tails, *self.gc_tails
-        if any(len(row) != len(self.scores) for row in rows):
-            raise ValueError("scores and tails differ in length")
-        if self.gc_tails and len(self.gc_tails) != len(self.gc_edges) + 1:
-            raise ValueError("the GC edges do not fit the classes")
+    @property
+    def classes(self) -> int:
+        return (len(self.gc_edges) + 1) * (len(self.cpg_edges) + 1)
 
 
 class Target(Struct, frozen=True, omit_defaults=True):
@@ -93,9 +115,30 @@ class Target(Struct, frozen=True, omit_defaults=True):
     slope: float = 1.0
     offset: float = 0.0
     threshold: Probability = 0.5
-    background: Background | None = None
+    backgrounds: tuple[Background, ...] = ()
+    """One for each of the card's assay sets, or none if the model is not calibrated."""
     held_out: dict[str, float] = {}
     curves: dict[str, list[float]] = {}
+    family: str = ""
+    aliases: tuple[str, ...] = ()
+    least_match: Annotated[int, Meta(ge=0, le=255)] = 0
+    """In a site model, the least score of its matrix that makes a direct site."""
+    changes: tuple[float, ...] = ()
+    """In a site model: at level `k`, the change in probability that one in `2**k` random substitutions reaches."""
+    is_trained: bool = True
+    """False if it rests on its motif alone."""
+
+
+class MotifModel(Struct, frozen=True):
+    """How a site model makes a target of any motif. Its parameters are linear in the motif's traits."""
+
+    head: tuple[tuple[float, ...], ...]
+    slopes: tuple[tuple[float, ...], ...]
+    """Before the softplus that keeps them positive."""
+    families: tuple[str, ...] = ()
+    """Those that it was fitted on."""
+    examples: tuple[tuple[tuple[float, ...], Target], ...] = ()
+    """Calibrated targets with their traits. A new one takes the backgrounds of the most similar."""
 
 
 class Training(Struct, frozen=True):
@@ -115,7 +158,16 @@ class Card(Struct, frozen=True, kw_only=True):
     """The architecture's own settings, which the scanner never reads."""
     geometry: Geometry
     targets: Annotated[tuple[Target, ...], Meta(min_length=1, max_length=10_000)]
+    regions: Literal["mean", "best", "whole"] = "mean"
+    """A region's score: its windows' mean, their best, or the `region` graph's, which takes it whole."""
     tracks: TrackInputs = TrackInputs()
+    strata: Strata = Strata()
+    species: str = ""
+    taxon: Taxon | None = None
+    """Whose JASPAR motifs go with the model."""
+    has_sites: bool = False
+    """Whether it is a site model: one whose graph has a matrix for each target, and whose calls are motif matches."""
+    motif_model: MotifModel | None = None
     training: Training = Training()
     errors: dict[str, float] = {}
     """For each graph that export tried, how far its scores were from the window network's."""
@@ -123,6 +175,17 @@ class Card(Struct, frozen=True, kw_only=True):
     @property
     def names(self) -> list[str]:
         return [target.name for target in self.targets]
+
+    def __post_init__(self) -> None:
+        for target in filter(lambda target: target.backgrounds, self.targets):
+            shapes = {(len(each.logits), len(row)) for each in target.backgrounds for row in each.logits}
+            (classes, levels), *others = shapes
+            if (
+                others
+                or levels < 2
+                or (len(target.backgrounds), classes) != (len(self.strata.assay_sets), self.strata.classes)
+            ):
+                raise ValueError(f"the backgrounds of {target.name} do not fit the strata")
 
 
 class _Versioned(Struct):
@@ -137,8 +200,10 @@ def parse_card(text: bytes | str, path: object) -> Card:
             raise InputError(
                 f"{path}: saved in format {version}, and this release reads up to {FORMAT}; upgrade cisscan"
             )
+        if version == 1:
+            return msgspec.convert(from_format_1(msgspec.json.decode(text)), Card)
         return msgspec.json.decode(text, type=Card)
-    except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+    except (msgspec.DecodeError, RecursionError, ValueError, LookupError, TypeError, AttributeError) as error:
         raise InputError(f"{path}: its card is damaged ({error}); export the model again") from None
 
 

@@ -74,7 +74,7 @@ class Intervals:
 
     def cut_by(self, tidy: "Intervals") -> tuple["Intervals", np.ndarray, np.ndarray]:
         """Every overlap with a tidy set: the shared bases, and the index of each side."""
-        first, last = self._range_in(tidy)
+        first, last = self.range_in(tidy)
         mine, rank = expand(np.maximum(last - first, 0))
         theirs = first[mine] + rank
         starts = np.maximum(self.starts[mine], tidy.starts[theirs])
@@ -89,7 +89,7 @@ class Intervals:
         return self.within(Intervals(np.r_[-far, holes.ends], np.r_[holes.starts, far]))
 
     def overlaps(self, tidy: "Intervals") -> np.ndarray:
-        first, last = self._range_in(tidy)
+        first, last = self.range_in(tidy)
         return last > first
 
     def index_of(self, positions: np.ndarray) -> np.ndarray:
@@ -113,5 +113,16 @@ class Intervals:
         ranks = np.arange(count) * (total // count)
         return Intervals(self.position_of(ranks), self.position_of(ranks + length - 1) + 1).within(self)
 
-    def _range_in(self, tidy: "Intervals") -> tuple[np.ndarray, np.ndarray]:
+    def range_in(self, tidy: "Intervals") -> tuple[np.ndarray, np.ndarray]:
+        """For each interval, return the first index of the tidy set that it overlaps, and the index after the last."""
         return np.searchsorted(tidy.ends, self.starts, "right"), np.searchsorted(tidy.starts, self.ends, "left")
+
+    def bases_before(self, positions: np.ndarray) -> np.ndarray:
+        """Count the bases of a tidy set that lie before each position."""
+        index = np.searchsorted(self.starts, positions)
+        return np.r_[0, np.cumsum(self.lengths)][index] - (np.r_[-(1 << 62), self.ends][index] - positions).clip(0)
+
+    def furthest(self) -> np.ndarray:
+        """For intervals sorted by start, return for each the index of the one up to it that ends last."""
+        is_record = self.ends > np.r_[-1, np.maximum.accumulate(self.ends)][:-1]
+        return np.maximum.accumulate(np.where(is_record, np.arange(len(self)), 0))

@@ -5,8 +5,6 @@ Every line is a `#` comment, so a shard's output is still valid BED.
 
 import base64
 import binascii
-import errno
-import fcntl
 import hashlib
 import logging
 import os
@@ -24,17 +22,18 @@ from isal import isal_zlib
 from cisscan.scanner.core.errors import InputError
 from cisscan.scanner.core.intervals import Intervals
 from cisscan.scanner.engine.calls import CALL
-from cisscan.scanner.engine.scan import Scanned
+from cisscan.scanner.engine.scan import Chunk
+from cisscan.scanner.formats.atomic import lock
 from cisscan.scanner.formats.files import StrPath
 
 MARK = b"#cisscan "
-MAX_LINE = 1 << 28
+MAX_ENTRY = 1 << 28
 
 log = logging.getLogger("cisscan")
 
 
 def digest(*things: object) -> str:
-    """Of this release and of values, arrays among them."""
+    """Hash this release's version together with values, arrays among them."""
     encoded = msgspec.msgpack.encode((version("cisscan"), things), enc_hook=lambda array: array.tobytes())
     return hashlib.sha256(encoded).hexdigest()
 
@@ -44,9 +43,9 @@ def to_line(value: object) -> bytes:
     return MARK + base64.b64encode(isal_zlib.crc32(packed).to_bytes(4) + packed) + b"\n"
 
 
-def read_lines(file: IO[bytes]) -> Iterator[bytes]:
-    """The packed value of each line, up to the first that is torn or damaged. Other text is passed over."""
-    while line := file.readline(MAX_LINE):
+def read_entries(file: IO[bytes]) -> Iterator[bytes]:
+    """Yield the packed value of each line, up to the first that is torn or damaged. Other text is skipped."""
+    while line := file.readline(MAX_ENTRY):
         if not line.startswith(MARK):
             continue
         try:
@@ -58,54 +57,46 @@ def read_lines(file: IO[bytes]) -> Iterator[bytes]:
         yield data[4:]
 
 
-def chunk_line(chunk: Scanned) -> bytes:
+def chunk_line(chunk: Chunk) -> bytes:
     arrays = chunk.pieces.starts, chunk.pieces.ends, chunk.scores, chunk.calls
     return to_line((chunk.scores.shape, *(each.tobytes() for each in arrays)))
 
 
-def to_chunk(packed: bytes) -> Scanned:
+def to_chunk(packed: bytes) -> Chunk:
     shape, starts, ends, scores, calls = msgspec.msgpack.decode(
         packed, type=tuple[tuple[int, int], bytes, bytes, bytes, bytes]
     )
     pieces = Intervals(np.frombuffer(starts, np.int64), np.frombuffer(ends, np.int64))
-    return Scanned(pieces, np.frombuffer(scores, np.float32).reshape(shape), np.frombuffer(calls, CALL))
+    return Chunk(pieces, np.frombuffer(scores, np.float32).reshape(shape), np.frombuffer(calls, CALL))
 
 
 @contextmanager
 def open_journal(output: StrPath) -> Iterator[IO[bytes]]:
-    """The locked journal of an output. It outlives an interrupt or a kill, and nothing else."""
+    """Open and lock an output's journal. It is removed after a success, and kept after any failure that has work in it."""
     final = Path(os.path.realpath(output))
     path = final.with_name(f".{final.name}.resume")
     with open(os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600), "r+b") as file:
-        if not _lock(file) or not path.exists() or not os.path.samestat(os.fstat(file.fileno()), path.stat()):
+        if lock(file) is False or not path.exists() or not os.path.samestat(os.fstat(file.fileno()), path.stat()):
             raise InputError(f"{output}: another scan is writing it; wait for that one, or choose another name")
         try:
             yield file
-        except Exception as error:
-            path.unlink(missing_ok=True)
+        except BaseException as error:
+            if os.pread(file.fileno(), 1024, 0).count(MARK) < 2:
+                path.unlink(missing_ok=True)
             if isinstance(error, OSError) and not error.filename:
                 error.filename = os.fspath(output)
             raise
         path.unlink(missing_ok=True)
 
 
-def _lock(file: IO[bytes]) -> bool:
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError as error:
-        # Some cluster file systems have no locks. Each run has its own drafts, and checks each line that it replays.
-        return error.errno not in (errno.EAGAIN, errno.EACCES)
-    return True
-
-
 def resumed(
     file: IO[bytes],
     fingerprint: str,
     plan: Iterator[Intervals],
-    scan: Callable[[Iterable[Intervals]], Iterator[Scanned]],
-) -> Iterator[Scanned]:
-    """The plan's chunks: those that the journal holds for this very job, and then the rest, scanned and noted."""
-    lines, kept, bases = read_lines(file), 0, 0
+    scan: Callable[[Iterable[Intervals]], Iterator[Chunk]],
+) -> Iterator[Chunk]:
+    """Yield the plan's chunks: first those that the journal holds for this job, then the rest, scanned and noted."""
+    lines, kept, bases = read_entries(file), 0, 0
     waiting: list[Intervals] = []
     if next(lines, None) == msgspec.msgpack.encode(fingerprint):
         kept = file.tell()

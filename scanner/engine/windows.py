@@ -1,15 +1,20 @@
 """Plan chunks, and score any set of windows with each base read and computed once."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from cisscan.scanner.core.card import Geometry
+from cisscan.scanner.core.card import Card, Geometry
 from cisscan.scanner.core.contigs import locate
-from cisscan.scanner.core.dna import UNKNOWN
+from cisscan.scanner.core.dna import REPEAT_LENGTH, UNKNOWN, composition, is_tandem_repeat
 from cisscan.scanner.core.intervals import Intervals, expand
+from cisscan.scanner.inputs.genome import Genome
+from cisscan.scanner.inputs.records import Records
 from cisscan.scanner.model.model import Model
+from cisscan.scanner.model.significance import assay_sets_of, classes_of
 
 
 class Readable(Protocol):
@@ -17,8 +22,20 @@ class Readable(Protocol):
         """Base codes [bases] and tracks [rows, bins] for the pieces, end to end."""
 
 
+@dataclass(frozen=True)
+class WithoutTracks:
+    """Sequence as a model reads it when every assay is absent."""
+
+    sequence: Records | Genome
+    card: Card
+
+    def read(self, pieces: Intervals) -> tuple[np.ndarray, np.ndarray]:
+        card = self.card
+        return self.sequence.read(pieces), np.zeros((card.tracks.rows, pieces.bases // card.geometry.bin), np.float32)
+
+
 def split(stretches: Intervals, size: int, grid: int = 1, overhead: int = 0) -> Iterator[Intervals]:
-    """Tidy stretches in chunks of about `size` bases, cut only at multiples of `grid` along a contig.
+    """Split tidy stretches into chunks of about `size` bases, cut only at multiples of `grid` along a contig.
 
     Short stretches share a chunk, each counting an overhead beside its bases.
     """
@@ -36,7 +53,7 @@ def split(stretches: Intervals, size: int, grid: int = 1, overhead: int = 0) -> 
 
 
 def tile(pieces: Intervals, stride: int, phases: np.ndarray | int = 0) -> tuple[Intervals, np.ndarray]:
-    """The bins that overlap the pieces, and each bin's piece. Edges lie at `phases` plus multiples of the stride."""
+    """Return the bins that overlap the pieces, and each bin's piece. Edges lie at `phases` plus whole strides."""
     firsts = pieces.starts - (locate(pieces.starts)[1] - phases) % stride
     piece, rank = expand(-((firsts - pieces.ends) // stride))
     starts = firsts[piece] + rank * stride
@@ -44,7 +61,7 @@ def tile(pieces: Intervals, stride: int, phases: np.ndarray | int = 0) -> tuple[
 
 
 def lay_out(middles: np.ndarray, geometry: Geometry) -> tuple[np.ndarray, Intervals, np.ndarray]:
-    """An order for the windows, the pieces to read, and each ordered window's start in those pieces end to end.
+    """Return an order for the windows, the pieces to read, and each ordered window's start in those pieces.
 
     Windows share a piece if they overlap and lie whole bins apart.
     """
@@ -71,13 +88,58 @@ def _share_padding(
     return bases[kept], starts - np.cumsum(np.r_[0, cuts])[np.searchsorted(seams, starts, "right")]
 
 
-def score_windows(model: Model, source: Readable, middles: np.ndarray) -> np.ndarray:
-    """Scores [windows, targets] of the windows around these positions."""
-    scores = np.empty((len(middles), len(model.card.targets)), np.float32)
-    if len(middles):
-        order, pieces, starts = lay_out(middles, model.card.geometry)
+@dataclass(frozen=True)
+class WindowInputs:
+    """The bases and tracks under some windows, with each base held once."""
+
+    card: Card
+    bases: np.ndarray
+    tracks: np.ndarray
+    starts: np.ndarray
+    """Where each window's span begins in `bases`."""
+
+    @classmethod
+    def read(cls, card: Card, source: Readable, middles: np.ndarray) -> "WindowInputs":
+        """Read the windows around these positions, which may come in any order."""
+        if not len(middles):
+            return cls(card, np.zeros(card.geometry.span, np.uint8), np.zeros((card.tracks.rows, 1)), middles)
+        order, pieces, starts = lay_out(middles, card.geometry)
         bases, tracks = source.read(pieces)
-        if len(pieces) > 1 and not len(tracks):
-            bases, starts = _share_padding(bases, pieces.lengths, starts, model.card.geometry)
-        scores[order] = model.run(bases, tracks, starts)
-    return scores
+        if len(pieces) > 1 and not tracks.any():
+            bases, starts = _share_padding(bases, pieces.lengths, starts, card.geometry)
+            tracks = tracks[:, : len(bases) // card.geometry.bin]
+        unsorted = np.empty_like(starts)
+        unsorted[order] = starts
+        return cls(card, bases, tracks, unsorted)
+
+    def score(self, model: Model) -> np.ndarray:
+        """Return scores [windows, targets]."""
+        if not len(self.starts):
+            return np.zeros((0, len(model.card.targets)), np.float32)
+        if (self.starts[1:] >= self.starts[:-1]).all():
+            return model.run(self.bases, self.tracks, self.starts)
+        order = np.argsort(self.starts, kind="stable")
+        return model.run(self.bases, self.tracks, self.starts[order])[np.argsort(order)]
+
+    def __getitem__(self, rows: np.ndarray) -> "WindowInputs":
+        return replace(self, starts=self.starts[rows])
+
+    def around(self, length: int) -> np.ndarray:
+        """Return the codes [windows, length] at each window's middle, for a length up to the span."""
+        length = min(length, self.card.geometry.span)
+        return sliding_window_view(self.bases, length)[self.starts + self.card.geometry.span // 2 - length // 2]
+
+    def composition(self) -> np.ndarray:
+        return composition(self.around(self.card.geometry.window))
+
+    def strata(self) -> np.ndarray:
+        """Return each window's stratum of the card's backgrounds."""
+        strata, geometry = self.card.strata, self.card.geometry
+        classes = classes_of(strata, self.composition())
+        if len(strata.assay_sets) == 1:
+            return classes
+        flags = self.tracks[len(self.card.tracks.channels) :, (self.starts + geometry.span // 2) // geometry.bin]
+        return assay_sets_of(strata, flags.T) * strata.classes + classes
+
+    def are_repeats(self) -> np.ndarray:
+        return is_tandem_repeat(self.around(REPEAT_LENGTH))

@@ -3,9 +3,11 @@
 import codecs
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
+from cisscan.scanner.core.contigs import MAX_LENGTH
 from cisscan.scanner.core.dna import encode
 from cisscan.scanner.core.errors import InputError
 from cisscan.scanner.formats.files import MAX_LINE, StrPath, kind_of, open_bytes
@@ -16,7 +18,7 @@ _LINE_END = re.compile(rb"[\r\n]")
 
 
 def read_pieces(path: StrPath) -> Iterator[str | bytes]:
-    """Each record's header as text, then its codes as bytes, in pieces of bounded size."""
+    """Yield each record's header as text, and then its codes as bytes, in pieces of bounded size."""
     with open_bytes(path) as stream:
         block = stream.read(BLOCK).removeprefix(codecs.BOM_UTF8).lstrip()
         if not block.startswith(b">"):
@@ -43,8 +45,36 @@ def name_of(header: str) -> str:
     return header.split(maxsplit=1)[0] if header else ""
 
 
+@dataclass(frozen=True)
+class Place:
+    """Where a record came from."""
+
+    contig: str
+    start: int
+    reverse: bool
+
+
+_PLACES = tuple(map(re.compile, (
+    # UCSC's DNA and table browsers, Ensembl, bedtools and samtools, and Galaxy.
+    r".*\srange=(?P<contig>[^:\s]+):(?P<first>\d+)-(?P<last>\d+)(.*\sstrand=(?P<minus>-))?.*",
+    r"(.*\s)?(chromosome|scaffold|primary_assembly):[^:\s]*:(?P<contig>[^:\s]+):(?P<first>\d+):(?P<last>\d+):(?P<minus>-)?1(\s.*)?",
+    r"(\S*::)?(?P<contig>[^:\s]+):(?P<first>[\d,]+)-(?P<last>[\d,]+)(\([+.]?\)|:\+|(?P<minus>\(-\)|:-|/rc))?(\s.*)?",
+    r"[A-Za-z]+\d+_(?P<contig>\S+)_(?P<first>\d+)_(?P<last>\d+)_(\+|(?P<minus>-))(\s.*)?",
+)))  # fmt: skip
+
+
+def place_of(header: str, length: int) -> Place | None:
+    """Read a record's place from its header. The record's length tells 0-based from 1-based coordinates."""
+    if len(header) > 1000 or not (match := next(filter(None, (each.fullmatch(header) for each in _PLACES)), None)):
+        return None
+    first, last = (int("0" + match[key].replace(",", "")) for key in ("first", "last"))
+    if not length <= last <= MAX_LENGTH or first - (last - length) not in (0, 1):
+        return None
+    return Place(match["contig"], last - length, bool(match["minus"]))
+
+
 def read_records(path: StrPath) -> Iterator[tuple[str, np.ndarray]]:
-    """Each record's name and codes, in file order."""
+    """Yield each record's header and codes, in file order."""
     name: str | None = None
     pieces: list[bytes] = []
     for piece in read_pieces(path):
@@ -53,5 +83,5 @@ def read_records(path: StrPath) -> Iterator[tuple[str, np.ndarray]]:
             continue
         if name is not None:
             yield name, np.frombuffer(b"".join(pieces), np.uint8)
-        name, pieces = name_of(piece), []
+        name, pieces = piece, []
     yield name or "", np.frombuffer(b"".join(pieces), np.uint8)

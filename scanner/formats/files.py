@@ -2,27 +2,27 @@
 
 import io
 import os
+import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import cast
 
 from isal import igzip, igzip_lib
 
 from cisscan.scanner.core.errors import InputError
 
+MAX_LINE = 1_000_000
+
 StrPath = str | os.PathLike[str]
 
-MAX_LINE = 1_000_000
 STDIN = "-"
-BIGWIG_MARK = b"\x26\xfc\x8f\x88"
 
 _SIGNATURES = {
     b"BAM\1": "BAM",
     b"BCF\2": "BCF (convert it with `bcftools view`)",
     b"CRAM": "CRAM",
-    BIGWIG_MARK: "bigWig",
+    b"\x26\xfc\x8f\x88": "bigWig",
     b"\xeb\xf2\x89\x87": "bigBed",
     b"\x43\x27\x41\x1a": "2bit",
     b"\x1a\x41\x27\x43": "2bit",
@@ -36,6 +36,7 @@ _SIGNATURES = {
     b"##fileformat=VCF": "VCF",
     b"LOCUS ": "GenBank",
     b"@HD\t": "SAM",
+    b"@SQ\t": "SAM",
     b"@": "FASTQ",
     b"<": "HTML",
     b">": "FASTA",
@@ -65,7 +66,7 @@ def _check_bgzip_end(path: StrPath, stream: io.BufferedReader) -> None:
         stream.seek(0)
 
 
-def read_lines(path: StrPath, limit: int = MAX_LINE) -> Iterator[tuple[int, str]]:
+def read_lines(path: StrPath, limit: int = MAX_LINE) -> Generator[tuple[int, str], None, None]:
     """Each line that is not blank, with its number and without its ending."""
     with open_bytes(path) as stream:
         text = io.TextIOWrapper(stream, encoding="utf-8-sig", errors="replace")
@@ -82,15 +83,18 @@ def kind_of(head: bytes) -> str | None:
     return next((kind for start, kind in _SIGNATURES.items() if head.startswith(start)), None)
 
 
-def sniff(path: StrPath) -> str | None:
-    """The format that a file seems to have. Pipes are left unread."""
-    if path == STDIN or Path(path).is_fifo():
-        return None
-    with open_bytes(path) as stream:
-        return kind_of(stream.read(64))
-
-
 def stamp(path: StrPath) -> str:
-    """Text that changes whenever the file does."""
+    """Return text that changes whenever a local file does. For a URL it is the URL."""
+    if is_url(path):
+        return str(path)
     status = os.stat(path)
     return f"{os.path.realpath(path)} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def is_url(path: StrPath) -> bool:
+    return bool(re.match(r"https?://", os.fspath(path), re.IGNORECASE))
+
+
+def shown(path: StrPath) -> str:
+    """Return a path for messages and reports. A URL loses its password and query, which may hold a signed token."""
+    return re.sub(r"(?<=://)[^/]*@|\?.*", "", str(path)) if is_url(path) else os.fspath(path)

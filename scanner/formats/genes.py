@@ -1,23 +1,35 @@
-"""Gene annotation from GTF, GFF3 or BED12."""
+"""Read gene annotation from GTF, GFF3 or BED12."""
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import takewhile
+from itertools import chain, compress, pairwise
+from typing import NamedTuple
 from urllib.parse import unquote
 
 import numpy as np
 
 from cisscan.scanner.core.contigs import MAX_LENGTH, SPACING, Contigs
 from cisscan.scanner.core.errors import InputError
-from cisscan.scanner.core.intervals import Intervals
-from cisscan.scanner.formats.bed import read_bed
-from cisscan.scanner.formats.files import StrPath, read_lines
+from cisscan.scanner.core.intervals import Intervals, expand
+from cisscan.scanner.formats.files import StrPath
+from cisscan.scanner.formats.layouts import is_gff
+from cisscan.scanner.formats.regions import RegionTable, place
+from cisscan.scanner.formats.table import Table
 
-_ATTRIBUTE = re.compile(r'(?:^|;)\s*(\w+)(?:=([^;]*)| +"([^"]*)"| +([^;]*))')
+MAX_INTRON = 2_500_000
+"""Exons of one transcript id that lie further apart, or on two strands, belong to copies of it."""
 
-Transcript = tuple[str, list[tuple[int, int]]]
+_ATTRIBUTE = re.compile(r'(?:^|;)\s*(\w+)(?:=([^;]*)| +"+([^"]*)"+| +([^;]*))')
+_GENE_NAMES = ("gene_name", "gene_symbol", "gene")
+
+
+class Transcript(NamedTuple):
+    name: str
+    exons: list[tuple[int, int]]
+    is_reverse: bool
 
 
 @dataclass(frozen=True)
@@ -28,83 +40,112 @@ class Genes:
     spans: Intervals
     exons: Intervals
     introns: Intervals
+    starts: np.ndarray
+    """The transcription start sites, sorted."""
 
     @cached_property
     def _furthest(self) -> np.ndarray:
-        """For each transcript, the one up to it that ends last."""
-        ends = self.spans.ends
-        return np.maximum.accumulate(
-            np.where(ends > np.r_[-1, np.maximum.accumulate(ends)[:-1]], np.arange(len(ends)), 0)
-        )
+        return self.spans.furthest()
 
     def nearest(self, calls: Intervals) -> tuple[list[str], list[int]]:
-        """Each call's nearest gene and its distance as `bedtools closest -d` counts it; `.` and -1 without one."""
+        """Return each call's nearest gene and its distance as `bedtools closest -d` counts it, or `.` and -1."""
         following = np.searchsorted(self.spans.starts, calls.ends)
         both = np.stack([self._furthest[(following - 1).clip(0)], following.clip(0, len(self.spans) - 1)])
         gaps = np.maximum(self.spans.starts[both] - calls.ends, calls.starts - self.spans.ends[both]) + 1
         best, distances = both[gaps.argmin(0), np.arange(len(calls))], gaps.min(0).clip(0)
         distances[distances > MAX_LENGTH] = -1
         return [
-            self.names[index] if gap >= 0 else "." for index, gap in zip(best, distances, strict=True)
+            self.names[at] if gap >= 0 else "." for at, gap in zip(best, distances, strict=True)
         ], distances.tolist()
+
+    def distances_to_starts(self, positions: np.ndarray) -> np.ndarray:
+        """Return the bases from each position to the nearest transcription start site, or -1 if its contig has none."""
+        following = np.searchsorted(self.starts, positions)
+        distances = np.abs(self.starts[np.clip([following - 1, following], 0, len(self.starts) - 1)] - positions).min(0)
+        return np.where(distances > MAX_LENGTH, -1, distances)
 
 
 def read_genes(path: StrPath, contigs: Contigs) -> Genes:
-    first = next((line for _, line in read_lines(path) if not line.startswith(("#", "track", "browser"))), "")
-    is_gff = re.match(r"[^\t]+\t[^\t]+\t[^\t]*[^\d\t][^\t]*\t\d+\t\d+\t", first)
-    transcripts = _read_gff(path, contigs) if is_gff else _read_bed12(path, contigs)
-    if not transcripts:
-        raise InputError(f"{path}: no genes found; give GTF or GFF3 with exon or gene rows, or BED12")
-    transcripts = sorted(((name, sorted(exons)) for name, exons in transcripts), key=lambda pair: (pair[1], pair[0]))
-    spans = Intervals.of([exons[0][0] for _, exons in transcripts], [exons[-1][1] for _, exons in transcripts])
-    exons = Intervals.of(*np.array([exon for _, exons in transcripts for exon in exons]).T)
-    inner = np.ones(len(exons), bool)
-    inner[np.cumsum([len(exons) for _, exons in transcripts]) - 1] = False
-    introns = Intervals(exons.ends[:-1], exons.starts[1:])[inner[:-1]]
-    return Genes([name for name, _ in transcripts], spans, exons, introns[introns.lengths > 0])
+    table = RegionTable(Table(path))
+    found = list(_from_gff(table) if is_gff(table.table.head) and table.table.head.lines else _from_bed(table))
+    own = Intervals.of([each.exons[0][0] for each in found], [max(end for _, end in each.exons) for each in found])
+    spans, kept = place(own, table.contigs, contigs, table.table.name)
+    if not len(spans):
+        raise InputError(f"{table.table.name}: no genes found; give GTF or GFF3 with exon or gene rows, or BED12")
+    found, shifts = list(compress(found, kept)), spans.starts - own.starts[kept]
+    counts = np.array([len(each.exons) for each in found])
+    exons = Intervals.of(*np.array([exon for each in found for exon in each.exons]).T).shifted(shifts.repeat(counts))
+    introns = Intervals(exons.ends[:-1], exons.starts[1:])[expand(counts)[1][1:] > 0]
+    order = np.lexsort((np.array([each.name for each in found]), spans.ends, spans.starts))
+    starts = np.unique(np.where([each.is_reverse for each in found], spans.ends - 1, spans.starts))
+    return Genes([found[index].name for index in order], spans[order], exons, introns[introns.lengths > 0], starts)
 
 
-def _read_bed12(path: StrPath, contigs: Contigs) -> list[Transcript]:
-    bed = read_bed(path, contigs)
-    transcripts = []
-    for (start, end), name, sizes, offsets in zip(bed.spans, *(bed.column(n, "") for n in (4, 11, 12)), strict=True):
-        blocks = zip(re.findall(r"\d{1,9}", offsets), re.findall(r"\d{1,9}", sizes), strict=False)
-        exons = [(start + int(offset), start + int(offset) + int(size)) for offset, size in blocks]
-        transcripts.append((name or ".", exons or [(start, end)]))
-    return transcripts
+def _from_bed(table: RegionTable) -> Iterator[Transcript]:
+    layout = table.layout
+    for rows, spans in table:
+        columns = (rows.text(column) for column in (layout.name, layout.strand, *(layout.blocks or (None, None))))
+        for (start, end), name, strand, sizes, offsets in zip(spans, *columns, strict=True):
+            blocks = zip(re.findall(r"\d{1,9}", offsets), re.findall(r"\d{1,9}", sizes), strict=False)
+            exons = sorted((start + int(offset), start + int(offset) + int(size)) for offset, size in blocks)
+            yield Transcript(name or ".", exons or [(start, end)], strand == "-")
 
 
-def _read_gff(path: StrPath, contigs: Contigs) -> list[Transcript]:
-    exons: dict[tuple[str, str], list[tuple[int, int]]] = defaultdict(list)
-    genes: dict[tuple[str, str], list[tuple[int, int]]] = {}
-    parents: dict[str, str] = {}
-    names: dict[str, str] = {}
-    for number, line in takewhile(lambda row: not row[1].startswith("##FASTA"), read_lines(path)):
-        fields = line.split("\t")
-        if line.startswith(("#", "track", "browser")):
-            continue
-        if len(fields) < 9 or not all(re.fullmatch(r"[0-9]{1,10}", f) and int(f) <= MAX_LENGTH for f in fields[3:5]):
-            raise InputError(f"{path}, line {number}: expected the nine tab-separated columns of GTF or GFF3")
-        contig, kind, span = fields[0], fields[2], (int(fields[3]) - 1, int(fields[4]))
-        if kind != "exon" and not kind.endswith(("gene", "RNA", "transcript")):
-            continue
-        tags = {match[1]: unquote(match[match.lastindex or 0]) for match in _ATTRIBUTE.finditer(fields[8])}
-        name = next(filter(None, map(tags.get, ("gene_name", "gene_symbol", "gene", "Name", "gene_id"))), "")
-        if kind == "exon":
-            for transcript in (tags.get("Parent") or tags.get("transcript_id") or name).split(","):
-                exons[contig, transcript].append(span)
-                if "Parent" not in tags:
-                    names[transcript] = name
-        elif own := tags.get("ID") or (kind.endswith("gene") and tags.get("gene_id")):
-            names[own], parents[own] = name, tags.get("Parent", own)
-            if kind.endswith("gene"):
-                genes[contig, own] = [span]
-    found = contigs.match({contig for contig, _ in exons or genes}, path)
-    return [
-        (
-            names.get(parents.get(key, key)) or key,
-            [(found[contig] * SPACING + a, found[contig] * SPACING + b) for a, b in spans],
-        )
-        for (contig, key), spans in (exons or genes).items()
-        if contig in found
-    ]
+def _from_gff(table: RegionTable) -> Iterator[Transcript]:
+    """Yield each transcript with its exons, and each gene or transcript that has none as one exon."""
+    Key = tuple[int, str, str, str]
+    """A feature's contig, strand, GTF gene id and own id."""
+    exons: dict[Key, list[list[tuple[int, int]]]] = defaultdict(list)
+    """Each transcript's exons, in runs of rows that no other transcript's exon interrupts."""
+    outlines: list[tuple[Key, tuple[int, int]]] = []
+    names: dict[Key, str] = {}
+    parents: dict[Key, Key] = {}
+
+    previous: list[Key] = []
+    for rows, spans in table:
+        for span, kind, strand, text in zip(spans, rows.text(2), rows.text(6), rows.text(8), strict=True):
+            if kind != "exon" and not kind.endswith(("gene", "RNA", "transcript")):
+                continue
+            tags = {match[1]: unquote(match[match.lastindex or 0].strip()) for match in _ATTRIBUTE.finditer(text)}
+            is_gff3, is_gene = "ID" in tags or "Parent" in tags, kind.endswith("gene")
+            locus = span[0] // SPACING, strand, "" if is_gff3 else tags.get("gene_id", "")
+            name = next(filter(None, map(tags.get, (*_GENE_NAMES, "Name" if is_gene else "", "gene_id", "geneID"))), "")
+            own = tags.get("ID", "") if is_gff3 else "" if is_gene else tags.get("transcript_id", "")
+            if kind == "exon":
+                keys = [(*locus, each) for each in tags.get("Parent", own).split(",")]
+                for key in keys:
+                    exons[key] += [] if key in previous else [[]]
+                    exons[key][-1].append(span)
+                    if not is_gff3:
+                        names[key], parents[key] = name, (*locus, "")
+                previous = keys
+                continue
+            key = (*locus, own)
+            outlines.append((key, span))
+            names[key] = name or (own if is_gene else "" if "Parent" in tags else tags.get("Name", ""))
+            parents[key] = (*locus, tags.get("Parent", own * is_gff3).split(",")[0])
+
+    def name_of(key: Key) -> str:
+        parent = parents.get(key, key)
+        return names.get(parent) or names.get(key) or parent[3] or key[3] or "."
+
+    has_parts = {*exons, *(parents[key] for key in parents if parents[key] != key), *map(parents.get, exons)}
+    by_key: dict[Key, list[tuple[int, int]]] = defaultdict(list)
+    for key, span in outlines:
+        by_key[key].append(span)
+        if key not in has_parts:
+            yield Transcript(name_of(key), [span], key[1] == "-")
+
+    # In a file sorted by position, transcripts interrupt each other all the time. Otherwise, a new run is a new copy.
+    is_mixed = sum(len(runs) - 1 for runs in exons.values()) > max(2, len(exons) / 20)
+    for key, runs in exons.items():
+        for run in [list(chain(*runs))] if is_mixed or by_key[key] or not key[2] else runs:
+            for copy in _copies(sorted(run), by_key[key]):
+                yield Transcript(name_of(key), copy, key[1] == "-")
+
+
+def _copies(exons: list[tuple[int, int]], outlines: list[tuple[int, int]]) -> list[list[tuple[int, int]]]:
+    """Split the exons of one transcript id where they belong to different copies of it."""
+    firsts = {start for start, _ in outlines}
+    cuts = [at for at in range(1, len(exons)) if exons[at][0] in firsts or exons[at][0] - exons[at - 1][1] > MAX_INTRON]
+    return [exons[first:last] for first, last in pairwise([0, *cuts, len(exons)])]

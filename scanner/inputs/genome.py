@@ -1,19 +1,21 @@
 """Random access to a genome's bases, whatever file they came in."""
 
-import threading
+import os
 import weakref
 from collections import Counter
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
-from isal import isal_zlib
 
 from cisscan.scanner.core.contigs import Contigs, locate
 from cisscan.scanner.core.dna import LETTERS, UNKNOWN
 from cisscan.scanner.core.errors import InputError
 from cisscan.scanner.core.intervals import Intervals
-from cisscan.scanner.formats.files import StrPath, sniff
-from cisscan.scanner.formats.packed import index_2bit, index_packed
-from cisscan.scanner.inputs.cache import open_packed
+from cisscan.scanner.formats.files import StrPath
+from cisscan.scanner.formats.packed import index_2bit, index_packed, pack_fasta
+from cisscan.scanner.formats.ranges import sniff
+from cisscan.scanner.inputs.cache import checksum, derived
 
 MIN_GAP = 10
 """Unknown bases in a row that make a gap. Windows are scored across shorter runs."""
@@ -22,14 +24,18 @@ MIN_GAP = 10
 class Genome:
     """A FASTA (plain, gzip or bgzip) or 2bit genome. Nothing is written beside the file, and no index is trusted."""
 
-    def __init__(self, path: StrPath) -> None:
+    def __init__(self, path: StrPath, record: str | None = None) -> None:
+        """If only one `record` will be read, the names of the others may repeat."""
         self.path = path
         is_2bit = sniff(path) == "2bit"
-        self._file = open(path, "rb") if is_2bit else open_packed(path)  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
+        self._file = open(path, "rb") if is_2bit else derived("genome", path, (), partial(pack_fasta, path))  # noqa: SIM115
+        self.close = weakref.finalize(self, self._file.close)
         index = index_2bit(self._file, path) if is_2bit else index_packed(self._file)
         if not index.spans.bases:
             raise InputError(f"{path}: the genome holds no bases")
+        if record in index.names and len(set(index.names)) < len(index.names):
+            own = np.flatnonzero(np.array(index.names) == record)
+            index = replace(index, names=[record] * len(own), spans=index.spans[own])
         name, copies = Counter(index.names).most_common(1)[0]
         if copies > 1 or "" in index.names:
             fault = f"{copies} contigs are named '{name}'" if copies > 1 else "a contig has no name"
@@ -42,7 +48,6 @@ class Genome:
         self._unknown = runs.shifted(-self._to_file[contig]).merged()
         letters = np.array([LETTERS.index(letter) for letter in index.alphabet], np.uint8)
         self._unpacked = letters[np.arange(256)[:, None] >> np.array([6, 4, 2, 0]) & 3].copy().view(np.uint32).ravel()
-        self._lock = threading.Lock()
 
     @property
     def sequenced(self) -> Intervals:
@@ -50,13 +55,8 @@ class Genome:
         return self._spans.without(self._unknown[self._unknown.lengths >= MIN_GAP])
 
     def checksum(self) -> int:
-        """Of all the bases, as they are packed."""
-        total = 0
-        with self._lock:
-            self._file.seek(0)
-            while block := self._file.read(1 << 22):
-                total = isal_zlib.crc32(block, total)
-        return total
+        """Return the CRC-32 of the packed bases."""
+        return checksum(self._file)
 
     def read(self, pieces: Intervals) -> np.ndarray:
         """The codes of the pieces, end to end. Positions beyond a contig are unknown bases."""
@@ -65,9 +65,7 @@ class Genome:
         inside, piece, _ = pieces.cut_by(self._spans)
         in_file = inside.shifted(self._to_file[locate(inside.starts)[0]])
         for (start, end), at in zip(in_file, (inside.starts + to_codes[piece]).tolist(), strict=True):
-            with self._lock:
-                self._file.seek(start // 4)
-                packed = self._file.read((end + 3) // 4 - start // 4)
+            packed = os.pread(self._file.fileno(), (end + 3) // 4 - start // 4, start // 4)
             unpacked = self._unpacked.take(np.frombuffer(packed, np.uint8)).view(np.uint8)
             codes[at : at + end - start] = unpacked[start % 4 :][: end - start]
         runs, piece, _ = pieces.cut_by(self._unknown)

@@ -3,14 +3,17 @@
 import os
 import re
 from collections import Counter
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 import yaml
+from msgspec import structs
 
 from cisscan.scanner.core.errors import InputError, OptionError, suggest
-from cisscan.scanner.formats.files import StrPath
+from cisscan.scanner.formats.files import StrPath, is_url, shown
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 20
@@ -39,7 +42,7 @@ class Manifest(msgspec.Struct, frozen=True):
 
 
 def assay_key(assay: str) -> str:
-    """One spelling for `ATAC`, `atac` and `ATAC-seq`."""
+    """Return one spelling for `ATAC`, `atac` and `ATAC-seq`."""
     key = re.sub(r"[\W_]", "", assay.casefold()).removesuffix("seq")
     return {"dnasei": "dnase", "dhs": "dnase", "pol2": "polii", "rnapolii": "polii"}.get(key, key)
 
@@ -66,7 +69,7 @@ class _Loader(yaml.BaseLoader):
 
 
 def read_manifest(path: StrPath) -> Manifest:
-    """The checked contents of a tracks file, with its paths resolved against its own folder."""
+    """Read and check a tracks file, and resolve its paths against its own folder."""
     folder = Path(path).parent
     document = _load(path)
     listed = document.pop("tracks", []) if isinstance(document, dict) else []
@@ -74,13 +77,7 @@ def read_manifest(path: StrPath) -> Manifest:
     if not isinstance(listed, list) or len(listed) > MAX_TRACKS:
         raise InputError(f"{path}: 'tracks' must be a list of at most {MAX_TRACKS:,} entries, each starting with '- '")
 
-    def find(name: str, place: str) -> str:
-        file = folder / os.path.expanduser(name)
-        if "://" in name or not file.is_file():
-            others = [other.name for other in file.parent.glob("*") if other.is_file()]
-            hint = "download it first" if "://" in name else suggest(file.name, others) if others else "check the path"
-            raise InputError(f"{place}: no such file: {name if '://' in name else file}; {hint}")
-        return str(file)
+    find = partial(find_file, folder)
 
     tracks: dict[str, TrackEntry] = {}
     for number, item in enumerate(listed, 1):
@@ -89,23 +86,40 @@ def read_manifest(path: StrPath) -> Manifest:
         track = _convert(item, TrackEntry, place)
         if track.name.casefold() in tracks:
             raise InputError(f"{place}: an earlier track has this name; give each its own")
-        control = track.control and find(track.control, place)
-        tracks[track.name.casefold()] = TrackEntry(track.name, find(track.path, place), track.assay, control)
+        control = track.control and find(track.control, place, True)
+        tracks[track.name.casefold()] = TrackEntry(track.name, find(track.path, place, True), track.assay, control)
     model = manifest.model
     if model and Path(model).suffix:
         model = find(model, f"{path}, model")
-    exclude = manifest.exclude and find(manifest.exclude, f"{path}, exclude")
+    exclude = manifest.exclude and find(manifest.exclude, f"{path}, exclude", True)
     return Manifest(find(manifest.genome, f"{path}, genome"), model, exclude, tuple(tracks.values()))
 
 
-def manifest_of(genome: StrPath | None, tracks: StrPath | None) -> Manifest:
-    """The inputs of a command that takes a genome, a tracks file or both, in which case the genome given counts."""
-    if tracks:
-        manifest = read_manifest(tracks)
-        return msgspec.structs.replace(manifest, genome=os.fspath(genome)) if genome else manifest
-    if not genome:
+def manifest_of(
+    genome: StrPath | None, tracks: StrPath | None, track_files: Sequence[tuple[str, StrPath]] = ()
+) -> Manifest:
+    """Combine a genome, a tracks file and tracks given as an assay and a file. The genome overrides the file's."""
+    if not genome and not tracks:
         raise OptionError("give a genome, or a tracks file that names one")
-    return Manifest(os.fspath(genome))
+    manifest = read_manifest(tracks) if tracks else Manifest(os.fspath(genome or ""))
+    entries = list(manifest.tracks)
+    for assay, path in track_files:
+        name, taken = os.path.basename(shown(path)), {entry.name.casefold() for entry in entries}
+        name = name if name.casefold() not in taken else f"{name} ({len(entries) + 1})"
+        entries.append(TrackEntry(name, find_file(Path(), os.fspath(path), f"--track {assay}", True), assay))
+    return structs.replace(manifest, genome=os.fspath(genome or manifest.genome), tracks=tuple(entries))
+
+
+def find_file(folder: Path, name: str, place: str, may_be_url: bool = False) -> str:
+    if may_be_url and is_url(name):
+        return name
+    file = folder / os.path.expanduser(name)
+    if "://" in name:
+        raise InputError(f"{place}: {shown(name)} cannot be read from there; download it first")
+    if not file.is_file():
+        others = [other.name for other in file.parent.glob("*") if other.is_file()]
+        raise InputError(f"{place}: no such file: {file}; {suggest(file.name, others) if others else 'check the path'}")
+    return str(file)
 
 
 def _load(path: StrPath) -> Any:

@@ -1,8 +1,6 @@
 """FASTA records held in memory, laid on the number line as if each were a contig."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -10,35 +8,16 @@ import numpy as np
 from cisscan.scanner.core.contigs import SPACING
 from cisscan.scanner.core.dna import UNKNOWN
 from cisscan.scanner.core.intervals import Intervals
+from cisscan.scanner.formats.fasta import Place, name_of, place_of
 from cisscan.scanner.inputs.genome import MIN_GAP
-
-_PLACE = re.compile(r"(?:.*::)?([^:]+):(\d{1,12})-(\d{1,12})(?:\(([-+.]?)\)|:([-+]))?(/rc)?")
-
-
-@dataclass(frozen=True)
-class Place:
-    """Where a record came from."""
-
-    contig: str
-    start: int
-    reverse: bool
-
-
-def place_of(name: str, length: int) -> Place | None:
-    """From a name as bedtools or samtools write it. The length tells 0-based from 1-based."""
-    if not (match := _PLACE.fullmatch(name)):
-        return None
-    start = int(match[3]) - length
-    if start < 0 or int(match[2]) - start not in (0, 1):
-        return None
-    return Place(match[1], start, "-" in (match[4], match[5]) or bool(match[6]))
 
 
 class Records:
     """Named sequences, in the order given. Names may repeat."""
 
     def __init__(self, records: Sequence[tuple[str, np.ndarray]]) -> None:
-        self.names = [name for name, _ in records]
+        self.headers = [header for header, _ in records]
+        self.names = list(map(name_of, self.headers))
         self.codes = [codes for _, codes in records]
         origins = np.arange(len(records)) * SPACING
         self.spans = Intervals(origins, origins + np.array([len(codes) for codes in self.codes], np.int64))
@@ -61,6 +40,9 @@ class Records:
         for (start, end), index, at in zip(offsets, record.tolist(), places.tolist(), strict=True):
             codes[at : at + end - start] = self.codes[index][start:end]
         return codes
+
+    def place(self, index: int) -> Place | None:
+        return place_of(self.headers[index], len(self.codes[index]))
 
 
 def batches(records: Iterable[tuple[str, np.ndarray]], bases: int, overhead: int) -> Iterator[Records]:

@@ -1,162 +1,166 @@
-"""Signal files (bigWig, bedGraph, peaks) behind one interface: binned values by position."""
+"""Open a signal file of any format, and match its contigs to a genome's."""
 
-import math
-import os
-import struct
-import sys
+import hashlib
+import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, Protocol
+from typing import IO, Protocol
 
 import numpy as np
-import pyBigWig
 
-from cisscan.scanner.core.contigs import SPACING, Contigs, locate
+from cisscan.scanner.core.card import Scaling
+from cisscan.scanner.core.contigs import MAX_LENGTH, MITOCHONDRION, SPACING, Contigs, contig_key, locate, renumbered
 from cisscan.scanner.core.errors import InputError
-from cisscan.scanner.core.intervals import Intervals, expand
-from cisscan.scanner.formats.bed import read_valued
-from cisscan.scanner.formats.files import BIGWIG_MARK, StrPath, sniff
+from cisscan.scanner.core.intervals import Intervals
+from cisscan.scanner.core.steps import Steps
+from cisscan.scanner.formats.bigwig import BigWig
+from cisscan.scanner.formats.files import StrPath, is_url, shown
+from cisscan.scanner.formats.ranges import FileRanges, open_ranges, sniff
+from cisscan.scanner.formats.reads import Alignments, ReadFile, ReadTable
+from cisscan.scanner.formats.regions import RegionTable, check_inside
+from cisscan.scanner.formats.table import Table
+from cisscan.scanner.formats.wig import is_wig, read_wig
+from cisscan.scanner.inputs.cache import derived
+from cisscan.scanner.inputs.coverage import Style, write_coverage
+from cisscan.scanner.inputs.scale import Histogram, histogram_of
 
-LARGEST = 1e15
-"""Values are cut to this size, so that no sum or ratio of them overflows."""
+log = logging.getLogger("cisscan")
 
-_CONVERSIONS = {
-    **dict.fromkeys(
-        ("BAM", "CRAM", "SAM"), "make a bigWig of its coverage, as in `bamCoverage -b reads.bam -o out.bw`"
-    ),
-    "bigBed": "convert it with `bigBedToBed`",
-}
-
-
-class Signal(Protocol):
-    has_contig: np.ndarray
-    """Whether the file covers each of the genome's contigs."""
-    typical: float
-    """The mean of the values weighted by themselves: a typical peak's height, however rare peaks are."""
-
-    def read(self, contig: int, start: int, end: int) -> np.ndarray:
-        """Finite float32 values for bases within a contig, zero where the file has none."""
+URL_BATCHES = 64
+"""Of a bigWig on a server, at most this many evenly spread stretches of 256 KB are fetched for its scale."""
 
 
-def open_signal(path: StrPath, contigs: Contigs) -> Signal:
-    kind = sniff(path)
-    if kind in _CONVERSIONS:
-        raise InputError(f"{path}: a track cannot be {kind}; {_CONVERSIONS[kind]}")
-    if kind == "bigWig":
-        return BigWig(path, contigs)
-    if os.fspath(path).lower().endswith((".bw", ".bigwig")):
-        raise InputError(f"{path}: expected bigWig, but the file looks like {kind or 'something else'}; fetch it again")
-    return Steps(path, contigs)
+class SignalFile(Protocol):
+    """Positions are on the file's own number line."""
+
+    names: list[str]
+    has_values: np.ndarray
+
+    def steps(self, pieces: Intervals) -> Steps: ...
+
+    def batches(self, most: int | None = None) -> Iterator[Steps]: ...
 
 
-def read_bins(signal: Signal, lengths: np.ndarray, pieces: Intervals, size: int) -> np.ndarray:
-    """The means of bins that tile each piece, end to end. `lengths` are the contigs'; beyond them the signal is 0."""
-    import cv2
+class LoadedSignal:
+    """Peaks, a bedGraph or a wiggle file, held in memory."""
 
-    parts = [np.zeros(0, np.float32)]
-    contigs, starts = locate(pieces.starts)
-    for contig, (start, end) in zip(contigs.tolist(), Intervals(starts, starts + pieces.lengths), strict=True):
-        first, last = max(start, 0), min(end, int(lengths[contig]))
-        if first >= last or not signal.has_contig[contig]:
-            parts.append(np.zeros((end - start) // size, np.float32))
-            continue
-        values = signal.read(contig, first, last)
-        if last - first < end - start:
-            values = np.concatenate([np.zeros(first - start, np.float32), values, np.zeros(end - last, np.float32)])
-        if size > 1:
-            values = cv2.resize(values[None], (len(values) // size, 1), interpolation=cv2.INTER_AREA)[0]
-        parts.append(values)
-    return np.concatenate(parts)
+    def __init__(self, names: list[str], spans: Intervals, values: np.ndarray) -> None:
+        self.names, self._steps = names, Steps.highest(spans, values)
+        self.has_values = np.bincount(locate(spans.starts)[0], minlength=len(names)) > 0
+
+    def steps(self, pieces: Intervals) -> Steps:
+        return self._steps
+
+    def batches(self, most: int | None = None) -> Iterator[Steps]:
+        return (self._steps[at : at + (1 << 18)] for at in range(0, len(self._steps.values), 1 << 18))
 
 
-@contextmanager
-def _muted() -> Iterator[None]:
-    """libBigWig prints its own diagnostics on a damaged file, above the one line that users should get."""
-    sys.stderr.flush()
-    saved = os.dup(2)
-    with open(os.devnull, "wb") as nowhere:
-        os.dup2(nowhere.fileno(), 2)
-    try:
-        yield
-    finally:
-        os.dup2(saved, 2)
-        os.close(saved)
+class Signal:
+    """A signal file on a genome. `style` says what coverage to make if the file holds reads."""
+
+    def __init__(self, path: StrPath, contigs: Contigs, style: Style = "fragments") -> None:
+        self.path, self.style, self._contigs = path, style, contigs
+        self._mismatched: list[int] = []
+        self._file = self._open()
+        if not self._file.has_values.any():
+            raise InputError(f"{shown(path)}: the track holds no values or usable reads; remove it from the list")
+        indices = contigs.match(self._file.names, shown(path))
+        used = (indices >= 0) & self._file.has_values & ~np.isin(indices, self._mismatched)
+        self._ids = np.full(len(contigs.names), -1)
+        self._ids[indices[used]] = np.flatnonzero(used)
+        self.has_contig = self._ids >= 0
+        """For each contig of the genome, whether the file has any value there."""
+        self.is_coverage = isinstance(self._file, BigWig)
+        """Whether it came as a bigWig or as reads."""
+
+    def _open(self) -> SignalFile:
+        path, kind = self.path, sniff(self.path)
+        if kind == "bigWig":
+            file = BigWig(open_ranges(path))
+            self._check_lengths(file.names, file.lengths)
+            return file
+        if shown(path).lower().endswith((".bw", ".bigwig")):
+            looks = kind or "something else"
+            raise InputError(f"{shown(path)}: expected bigWig, but the file looks like {looks}; fetch it again")
+        if kind in ("BAM", "CRAM", "SAM") and not is_url(path):
+            reads = Alignments(path)
+            self._check_lengths(reads.contigs, np.array(reads.lengths))
+            return self._coverage(reads)
+        if kind is None and not is_url(path) and is_wig(path):
+            names, spans, values = read_wig(path)
+        else:
+            table = RegionTable(Table(path))
+            if table.layout.reads:
+                file = self._coverage(ReadTable(table))
+                self._check_ends(file.names, file.lengths)
+                return file
+            spans, values = table.heights()
+            names = table.contigs
+        ids, starts = locate(spans.starts)
+        last = np.zeros(len(names), np.int64)
+        np.maximum.at(last, ids, starts)
+        self._check_ends(names, last)
+        return LoadedSignal(names, spans, values)
+
+    def _coverage(self, reads: ReadFile) -> BigWig:
+        def build(file: IO[bytes]) -> None:
+            log.info("%s: making coverage of %s", self.path, self.style.replace("control", "the control's reads"))
+            write_coverage(reads, self.style, file)
+
+        return BigWig(FileRanges(self.path, derived("coverage", self.path, self.style, build)))
+
+    def _check_ends(self, names: list[str], last: np.ndarray) -> None:
+        """Refuse a text file whose last row on some contig shows that it is from another assembly."""
+        starts = np.arange(len(names)) * SPACING + last
+        check_inside(Intervals(starts, starts + 1), names, self._contigs, shown(self.path))
+
+    def _check_lengths(self, names: list[str], lengths: np.ndarray) -> None:
+        """Refuse another assembly. hg19 and GRCh37 differ in the mitochondrion alone, so there the track is absent."""
+        indices = self._contigs.match(names, shown(self.path))
+        for at in np.flatnonzero((indices >= 0) & (lengths != self._contigs.lengths[indices])):
+            fault = (
+                f"{names[at]} has {lengths[at]:,} bases here and {self._contigs.lengths[indices[at]]:,} in the genome"
+            )
+            if contig_key(names[at]) != MITOCHONDRION or (indices >= 0).sum() == 1:
+                raise InputError(f"{shown(self.path)}: assembly mismatch: {fault}; use files of one assembly")
+            log.warning("%s: %s, so the track is not used there", shown(self.path), fault)
+            self._mismatched.append(indices[at])
+
+    def means(self, pieces: Intervals, size: int) -> np.ndarray:
+        """Return the mean of each bin, for bins that tile the pieces end to end. Beyond a contig the signal is 0."""
+        own = renumbered(pieces, self._ids)
+        means, (indices, starts) = self._file.steps(own).means(own, size), locate(pieces.starts)
+        outside = (starts < 0) | (starts + pieces.lengths > self._contigs.lengths[indices])
+        if outside.any():
+            inside, piece, _ = pieces.cut_by(self._contigs.spans)
+            inside = inside.shifted((np.cumsum(pieces.lengths) - pieces.ends)[piece])
+            means[inside.index_of(np.arange(len(means)) * size + size // 2) < 0] = 0
+        return means
+
+    def histogram(self, excluded: "Exclusion", scaling: Scaling) -> Histogram:
+        """Count the values of the whole file, on contigs that the genome lacks too, less the excluded stretches."""
+        holes, most = excluded.on(self._file.names), URL_BATCHES if is_url(self.path) else None
+
+        def build(file: IO[bytes]) -> None:
+            np.save(file, np.array(histogram_of(self._file.batches(most), holes, scaling.longest_gap)))
+
+        options = self.style, scaling.longest_gap, hashlib.sha256(np.r_[holes.starts, holes.ends]).hexdigest()
+        with derived("scale", self.path, options, build) as file:
+            return Histogram(*np.load(file))
 
 
-class BigWig:
-    """A bigWig file. Each process opens its own handle, since one carried across processes fails now and then."""
+class Exclusion:
+    """The excluded stretches under their own contig names, since a track may have contigs that the genome lacks."""
 
-    def __init__(self, path: StrPath, contigs: Contigs) -> None:
-        self.path = os.path.abspath(path)
-        self._handle: Any = None
-        with _muted():
-            lengths = self._open().chroms()
-        self._names = {index: name for name, index in contigs.match(lengths, path).items()}
-        for index, name in self._names.items():
-            if lengths[name] != contigs.lengths[index]:
-                raise InputError(
-                    f"{path}: assembly mismatch: {name} has {lengths[name]:,} bases here and "
-                    f"{contigs.lengths[index]:,} in the genome; use files of one assembly"
-                )
-        self.has_contig = np.isin(np.arange(len(contigs.names)), list(self._names))
-        self.typical = self._read_typical()
+    def __init__(self, path: StrPath | None) -> None:
+        self.names: list[str] = []
+        self.spans = Intervals.of()
+        if path:
+            table = RegionTable(Table(path))
+            self.spans, self.names = Intervals.join(*(spans for _, spans in table)), table.contigs
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_handle": None}
-
-    def _damaged(self) -> InputError:
-        return InputError(f"{self.path}: the bigWig is truncated or damaged; fetch it again")
-
-    def _open(self) -> Any:
-        try:
-            self._handle = self._handle or pyBigWig.open(self.path)
-        except RuntimeError:
-            raise self._damaged() from None
-        return self._handle
-
-    def _read_typical(self) -> float:
-        """From the file's own summary, read here because pyBigWig's `header()` rounds it and crashes on infinity."""
-        with open(self.path, "rb") as file:
-            version, summary = struct.unpack("<4xH38xQ", file.read(52))
-            file.seek(-4, os.SEEK_END)
-            if version >= 4 and file.read() != BIGWIG_MARK:
-                raise self._damaged()
-            file.seek(summary + 24)
-            total, squares = struct.unpack("<dd", file.read(16))
-        return min(squares / total, LARGEST) if summary and total > 0 and math.isfinite(squares) else 0.0
-
-    def read(self, contig: int, start: int, end: int) -> np.ndarray:
-        import cv2
-
-        try:
-            values: np.ndarray = self._open().values(self._names[contig], start, end, numpy=True)
-        except RuntimeError:
-            raise self._damaged() from None
-        cv2.patchNaNs(values, 0)
-        if max(values.max(), -values.min()) > LARGEST:
-            return np.nan_to_num(values, posinf=0, neginf=0).clip(-LARGEST, LARGEST)
-        return values
-
-
-class Steps:
-    """A bedGraph or peak file, held in memory. Where intervals overlap, the highest counts."""
-
-    def __init__(self, path: StrPath, contigs: Contigs) -> None:
-        spans, values = read_valued(path, contigs)
-        if not len(spans):
-            raise InputError(f"{path}: the track holds no intervals; remove it from the list")
-        self._edges = np.unique(np.r_[-1, spans.starts, spans.ends, len(contigs.names) * SPACING])
-        first, last = np.searchsorted(self._edges, spans.starts), np.searchsorted(self._edges, spans.ends)
-        row, rank = expand(last - first)
-        self._heights = np.full(len(self._edges) - 1, -np.inf, np.float32)
-        np.maximum.at(self._heights, first[row] + rank, values[row].clip(-LARGEST, LARGEST))
-        self._heights[np.isinf(self._heights)] = 0
-        # A peak file cannot tell a contig without peaks from one that was left out; a bigWig of it would list both.
-        self.has_contig = np.ones(len(contigs.names), bool)
-        areas = self._heights * np.diff(self._edges).astype(float)
-        self.typical = float(areas @ self._heights / areas.sum()) if areas.sum() > 0 else 0.0
-
-    def read(self, contig: int, start: int, end: int) -> np.ndarray:
-        start, end = contig * SPACING + start, contig * SPACING + end
-        first, last = np.searchsorted(self._edges, start, "right") - 1, np.searchsorted(self._edges, end, "left")
-        return np.repeat(self._heights[first:last], np.diff(self._edges[first : last + 1].clip(start, end)))
+    def on(self, names: list[str]) -> Intervals:
+        """Return them on the number line of a file with these contigs."""
+        ids = np.argsort(names)
+        indices = Contigs(dict.fromkeys(names, MAX_LENGTH)).translate(self.names)
+        moved = renumbered(self.spans, np.where(indices >= 0, ids[indices], -1))
+        return moved[moved.ends > 0].merged()

@@ -1,128 +1,100 @@
 """Turn a user's tracks, on whatever scale they come, into the rows that a model takes."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from cisscan.scanner.core.card import TrackInputs
+from cisscan.scanner.core.card import Scaling, TrackInputs
 from cisscan.scanner.core.contigs import Contigs, locate
 from cisscan.scanner.core.errors import InputError, abridge, suggest
-from cisscan.scanner.core.intervals import Intervals, expand
+from cisscan.scanner.core.intervals import Intervals
+from cisscan.scanner.formats.files import shown
+from cisscan.scanner.inputs.coverage import Style
 from cisscan.scanner.inputs.manifest import TrackEntry, assay_key
-from cisscan.scanner.inputs.signals import Signal, open_signal, read_bins
-
-SAMPLE_BIN = 16
-FLOOR_QUANTILE = 0.7
-PEAK_SHARE = 0.02
-CEILING = 2.0
-NEAR = 16_384
-"""Pieces closer than this are read as one, since a bigWig block would otherwise be decoded for each."""
+from cisscan.scanner.inputs.scale import Scale, scale_of, strength
+from cisscan.scanner.inputs.signals import Exclusion, Signal
 
 log = logging.getLogger("cisscan")
 
-
-@dataclass(frozen=True)
-class Levels:
-    """A track's scale. `mean` is in the file's units; the rest describe its log values."""
-
-    mean: float = 1.0
-    control_mean: float = 1.0
-    floor: float = 0.0
-    height: float = 1.0
-    low: float = 0.0
-    high: float = 1.0
+CUTTING_ASSAYS = ("atac", "dnase")
 
 
-@dataclass(frozen=True)
 class Track:
-    entry: TrackEntry
-    signal: Signal
-    control: Signal | None
-    lengths: np.ndarray
+    """A signal file and its control, each with the scale of its whole file."""
 
-    @classmethod
-    def open(cls, entry: TrackEntry, contigs: Contigs) -> "Track":
-        control = open_signal(entry.control, contigs) if entry.control else None
-        return cls(entry, open_signal(entry.path, contigs), control, contigs.lengths)
+    def __init__(self, entry: TrackEntry, contigs: Contigs, excluded: Exclusion, scaling: Scaling) -> None:
+        self.entry, self._scaling, assay = entry, scaling, assay_key(entry.assay)
+
+        def measured(path: str, style: Style) -> tuple[Signal, Scale]:
+            signal = Signal(path, contigs, style)
+            histogram = signal.histogram(excluded, scaling)
+            if histogram.values[-1] <= 0:
+                repair = "negate it if it is a minus strand" if histogram.values[0] < 0 else "remove it from the list"
+                raise InputError(f"{shown(path)}: the track has no positive signal; {repair}")
+            return signal, scale_of(histogram, scaling, assay == "conservation")
+
+        self.signal, self.scale = measured(entry.path, "cut sites" if assay in CUTTING_ASSAYS else "fragments")
+        self.control = measured(entry.control, "control") if entry.control else None
+        self.has_contig = self.signal.has_contig & (self.control[0].has_contig if self.control else True)
 
     @property
-    def has_contig(self) -> np.ndarray:
-        return self.signal.has_contig & self.control.has_contig if self.control else self.signal.has_contig
+    def log_range(self) -> tuple[float, float]:
+        """The least and greatest value of `log_ratios`, pile-ups apart."""
+        low, high = (self.control[1].low, self.control[1].high) if self.control else (0, 0)
+        return self.scale.low - high, self.scale.high - low
 
-    def read_log(self, pieces: Intervals, size: int, levels: Levels) -> np.ndarray:
-        """Log coverage relative to the track's mean (log RPM, up to a constant), less the same for its control."""
-        values = self._log(read_bins(self.signal, self.lengths, pieces, size), levels.mean)
+    def log_ratios(self, pieces: Intervals, size: int) -> np.ndarray:
+        """Return log coverage relative to the track's mean, less the same for its control."""
+        logs = self.scale.log(self.signal.means(pieces, size))
+        return logs - self.control[1].log(self.control[0].means(pieces, size)) if self.control else logs
+
+    def strengths(self, pieces: Intervals, size: int) -> np.ndarray:
+        """Return 0 for background and about 1 in a strong peak. A control's rise over its background is subtracted."""
+        logs = self.scale.log(self.signal.means(pieces, size))
         if self.control:
-            values -= self._log(read_bins(self.control, self.lengths, pieces, size), levels.control_mean)
-        return values
-
-    def _log(self, values: np.ndarray, mean: float) -> np.ndarray:
-        if assay_key(self.entry.assay) == "conservation":
-            return values
-        return np.copysign(np.log1p(np.abs(values) / np.float32(mean)), values)
-
-    def measure(self, sample: Intervals) -> Levels:
-        """The track's levels in a sample of the genome."""
-        sample = sample[self.has_contig[locate(sample.starts)[0]]]
-        if not len(sample):
-            return Levels()
-        sample = Intervals(sample.starts, sample.ends + -sample.lengths % SAMPLE_BIN)
-        values = read_bins(self.signal, self.lengths, sample, SAMPLE_BIN)
-        mean = _mean(values, self.signal.typical)
-        logs, control_mean = self._log(values, mean), 1.0
-        if self.control:
-            values = read_bins(self.control, self.lengths, sample, SAMPLE_BIN)
-            control_mean = _mean(values, self.control.typical)
-            logs -= self._log(values, control_mean)
-        floor, height = floor_and_height(logs, float(self._log(np.array([self.signal.typical]), mean)[0]))
-        return Levels(mean, control_mean, floor, height, float(logs.min()), max(float(logs.max()), floor + height))
+            signal, scale = self.control
+            logs -= (scale.log(signal.means(pieces, size)) - scale.floor).clip(0)
+        return strength(logs, self.scale, self._scaling)
 
 
-def _mean(values: np.ndarray, typical: float) -> float:
-    """Peaks so rare that a sample may miss them count as a thousandth of the genome."""
-    least = typical / 1000 if np.median(values) == 0 else 0.0
-    return max(float(np.abs(values).mean(dtype=float)), least, 1e-20)
+def by_assay(values: Any, present: Any, members: Any) -> tuple[Any, Any]:
+    """Average the tracks of each assay. It takes NumPy arrays or tensors, so that training and scans share it.
 
-
-def floor_and_height(logs: np.ndarray, typical: float = 0.0) -> tuple[float, float]:
-    """Where a sample's background ends, and how far its strong peaks, or else a typical one, rise above that."""
-    logs = np.sort(logs)
-    is_peak_file = np.mean(logs == 0) > 1 / 4
-    floor = 0.0 if is_peak_file else float(logs[int(len(logs) * FLOOR_QUANTILE)])
-    peaks = logs[int(len(logs) * (1 - PEAK_SHARE)) :]
-    top = float(peaks.mean(dtype=float)) if peaks[0] > floor else typical or float(logs[-1])
-    return floor, top - floor if top > floor + 1e-3 else 1.0
-
-
-def strength(logs: np.ndarray, floor: float, height: float) -> np.ndarray:
-    """0 for background and about 1 in a strong peak, for coverage and peak files alike."""
-    return ((logs - np.float32(floor)) / np.float32(height)).clip(0, CEILING)
+    `values` is [..., bins, tracks], `present` [..., 1 or bins, tracks], and `members` one-hot [tracks, assays]. It
+    returns each assay's mean, and whether it has any track.
+    """
+    counts = present @ members
+    return (values * present) @ members / counts.clip(1, None), counts.clip(None, 1)
 
 
 def choose(entries: Sequence[TrackEntry], inputs: TrackInputs) -> list[tuple[TrackEntry, int]]:
-    """The tracks that a model can use, each with its channel, in an order that the user's own cannot change."""
-    by_assay = inputs.by == "assay"
-    keys = [assay_key(channel.assay) if by_assay else channel.name.casefold() for channel in inputs.channels]
+    """Return the tracks that a model can use, each with its channel, in an order that the user's cannot change."""
+    is_by_assay = inputs.by == "assay"
+    keys = [assay_key(channel.assay) if is_by_assay else channel.name.casefold() for channel in inputs.channels]
+    others = {
+        assay_key(other): key for key, channel in zip(keys, inputs.channels, strict=True) for other in channel.also
+    }
     chosen, unused = [], []
     for entry in sorted(entries, key=lambda entry: entry.name.casefold()):
-        key = assay_key(entry.assay) if by_assay else entry.name.casefold()
+        key = others.get(assay_key(entry.assay), assay_key(entry.assay)) if is_by_assay else entry.name.casefold()
         if key in keys:
             chosen.append((entry, keys.index(key)))
         else:
             unused.append(entry)
     missing = [inputs.channels[i].name for i in sorted(set(range(len(keys))) - {channel for _, channel in chosen})]
-    if missing and not by_assay:
+    if missing and not is_by_assay:
         hint = f"for '{missing[0]}', {suggest(missing[0], [e.name for e in unused])}" if unused else "add them"
         raise InputError(f"the model needs tracks that the tracks file lacks, by name: {abridge(missing)}; {hint}")
-    if keys:
-        log.info(
-            "using %d track(s): %s", len(chosen), abridge((entry.name for entry, _ in chosen), 40) or "sequence alone"
-        )
-    if by_assay and keys:
+    if keys and entries:
+        log.info("using %d track(s): %s", len(chosen), abridge((entry.name for entry, _ in chosen), 40) or "none")
+    if is_by_assay and keys:
         for entry in unused:
-            hint = suggest(entry.assay, [channel.assay for channel in inputs.channels])
+            hint = suggest(
+                entry.assay, [each for channel in inputs.channels for each in (channel.assay, *channel.also)]
+            )
             log.warning("not using track '%s': the model knows no assay '%s'; %s", entry.name, entry.assay, hint)
     elif unused:
         log.warning("not using tracks that the model does not take: %s", abridge(entry.name for entry in unused))
@@ -130,49 +102,50 @@ def choose(entries: Sequence[TrackEntry], inputs: TrackInputs) -> list[tuple[Tra
 
 
 @dataclass(frozen=True)
-class Rows:
-    """The recipe for a model's track rows."""
+class TrackSet:
+    """Tracks, each assigned to one of a model's channels."""
 
     inputs: TrackInputs
     size: int
-    channels: tuple[int, ...]
-    levels: tuple[Levels, ...]
+    """The bases in a bin."""
+    tracks: tuple[Track, ...] = ()
+    channels: tuple[int, ...] = ()
 
-    def read(self, tracks: Sequence[Track], pieces: Intervals) -> np.ndarray:
-        """[rows, bins] for the pieces, end to end."""
-        joined, bins = _join_near(pieces, self.size)
-        rows = np.zeros((self.inputs.rows, len(bins)), np.float32)
-        width = len(self.inputs.channels)
-        counts = np.zeros((width, len(pieces)), np.float32)
-        contigs, repeats = locate(pieces.starts)[0], pieces.lengths // self.size
-        keep = bins if joined.bases != pieces.bases else slice(None)
-        for track, index, levels in zip(tracks, self.channels, self.levels, strict=True):
-            present = track.has_contig[contigs]
-            logs = track.read_log(joined, self.size, levels)[keep]
-            if self.inputs.by == "assay":
-                values = strength(logs, levels.floor, levels.height)
-            else:
-                channel = self.inputs.channels[index]
-                values = ((logs - channel.low) / (channel.high - channel.low)).clip(0, 1)
-            rows[index] += values if present.all() else values * present.repeat(repeats)
-            counts[index] += present
+    @property
+    def members(self) -> np.ndarray:
+        """One-hot [tracks, channels]."""
+        return np.eye(len(self.inputs.channels), dtype=np.float32)[list(self.channels)]
+
+    def values(self, index: int, pieces: Intervals) -> tuple[np.ndarray, np.ndarray]:
+        """Return one track's scaled values and whether it is present, each [bins], for the pieces end to end."""
+        track, channel = self.tracks[index], self.inputs.channels[self.channels[index]]
         if self.inputs.by == "assay":
-            rows[:width] /= counts.clip(1).repeat(repeats, axis=1)
-            rows[width:] = counts.clip(0, 1).repeat(repeats, axis=1)
+            values = track.strengths(pieces, self.size)
+        else:
+            values = ((track.log_ratios(pieces, self.size) - channel.low) / (channel.high - channel.low)).clip(0, 1)
+        present = track.has_contig[locate(pieces.starts)[0]]
+        return values, present.astype(np.float32).repeat(pieces.lengths // self.size)
+
+    def read_each(self, pieces: Intervals) -> np.ndarray:
+        """Return [2, tracks, bins]: each track's values, and whether it is present."""
+        both = np.empty((2, len(self.tracks), pieces.bases // self.size), np.float32)
+        for index in range(len(self.tracks)):
+            both[:, index] = self.values(index, pieces)
+        return both
+
+    def read(self, pieces: Intervals) -> np.ndarray:
+        """Return the model's rows [rows, bins] for the pieces, end to end."""
+        rows, width = np.zeros((self.inputs.rows, pieces.bases // self.size), np.float32), len(self.inputs.channels)
+        for channel in set(self.channels):
+            own = [self.values(index, pieces) for index, each in enumerate(self.channels) if each == channel]
+            values, present = (np.stack(each).T for each in zip(*own, strict=True))
+            means, flags = by_assay(values, present, np.ones(len(own), np.float32))
+            rows[channel] = means
+            if self.inputs.by == "assay":
+                rows[width + channel] = flags
         return rows
 
-    def each_track(self) -> "Rows":
-        """A recipe with one channel for each track, as training and explanation need."""
-        inputs = TrackInputs(self.inputs.by, tuple(self.inputs.channels[index] for index in self.channels))
-        return replace(self, inputs=inputs, channels=tuple(range(len(self.channels))))
-
-
-def _join_near(pieces: Intervals, size: int) -> tuple[Intervals, np.ndarray]:
-    """Longer pieces that cover these, and where each bin of these lies in them."""
-    gaps = pieces.starts[1:] - pieces.ends[:-1]
-    apart = (gaps < 0) | (gaps > NEAR) | (gaps % size != 0) | (np.arange(len(gaps)) % 64 == 63)
-    joined = Intervals(pieces.starts[np.r_[True, apart]], pieces.ends[np.r_[apart, True]])
-    group = np.cumsum(np.r_[0, apart])
-    firsts = (pieces.starts + (np.cumsum(joined.lengths) - joined.ends)[group]) // size
-    piece, rank = expand(pieces.lengths // size)
-    return joined, firsts[piece] + rank
+    def only(self, channels: Iterable[int]) -> "TrackSet":
+        """Keep the tracks of some channels."""
+        kept = [index for index, channel in enumerate(self.channels) if channel in set(channels)]
+        return replace(self, tracks=tuple(self.tracks[i] for i in kept), channels=tuple(self.channels[i] for i in kept))

@@ -5,9 +5,6 @@ import io
 import os
 import queue
 import re
-import shutil
-import subprocess
-from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
@@ -29,13 +26,6 @@ class RuntimeFailure(InputError):
     """ONNX Runtime could not load or run a graph."""
 
 
-@dataclass(frozen=True)
-class Gpu:
-    name: str
-    driver: str
-    free_bytes: int
-
-
 def onnxruntime() -> ModuleType:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime as module
@@ -43,19 +33,6 @@ def onnxruntime() -> ModuleType:
     module.set_default_logger_severity(4)
     runtime: ModuleType = module
     return runtime
-
-
-def find_gpus() -> list[Gpu]:
-    """The NVIDIA devices that the driver reports, less any that the environment hides altogether."""
-    if not (tool := shutil.which("nvidia-smi")) or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
-        return []
-    query = [tool, "--query-gpu=name,driver_version,memory.free", "--format=csv,noheader,nounits"]
-    try:
-        rows = subprocess.run(query, capture_output=True, text=True, timeout=30, check=True).stdout.splitlines()
-    except (OSError, subprocess.SubprocessError):
-        return []
-    fields = [row.rsplit(", ", 2) for row in rows if row.count(", ") >= 2]
-    return [Gpu(name, driver, int(free) << 20 if free.isdigit() else 8 << 30) for name, driver, free in fields]
 
 
 def preload_cuda() -> str:
@@ -66,11 +43,22 @@ def preload_cuda() -> str:
 
 
 def _failure(error: Exception) -> RuntimeFailure:
-    return RuntimeFailure(" ".join(str(error).split())[:400])
+    """Shorten a message to its cause. ONNX Runtime puts that after source paths and C++ signatures."""
+    text = " ".join(str(error).split())
+    if cause := re.search(r"(CUDA|CUDNN|CUBLAS)\w* (failure|error).{0,200}?(?= ; |$)|Failed to allocate.{0,200}", text):
+        return RuntimeFailure(cause[0])
+    return RuntimeFailure(text if len(text) <= 400 else f"{text[:100]} ... {text[-300:]}")
 
 
-def open_session(graph: bytes, gpu: int | None = None) -> Any:
-    """One thread does each run; scans use more cores by making several runs at once."""
+def cuda_major() -> int:
+    return int((getattr(onnxruntime(), "cuda_version", "") or "13").split(".")[0])
+
+
+def open_session(graph: bytes, gpu: int | None = None, tensor_cores: bool = False) -> Any:
+    """Open a graph so that one thread does each run. Scans use more cores by making several runs at once.
+
+    Without `tensor_cores`, a GPU keeps float32 exact. An fp16 graph needs them for its speed.
+    """
     runtime = onnxruntime()
     options = runtime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
@@ -86,7 +74,9 @@ def open_session(graph: bytes, gpu: int | None = None) -> Any:
             if CUDA not in runtime.get_available_providers():
                 raise RuntimeError("this onnxruntime was built without CUDA")
             complaints = preload_cuda()
-            providers.insert(0, (CUDA, {"device_id": gpu, "cudnn_conv_algo_search": "HEURISTIC", "use_tf32": 0}))
+            providers.insert(
+                0, (CUDA, {"device_id": gpu, "cudnn_conv_algo_search": "HEURISTIC", "use_tf32": int(tensor_cores)})
+            )
         session = runtime.InferenceSession(graph, options, providers=providers, enable_fallback=0)
         if gpu is not None and CUDA not in session.get_providers():
             raise RuntimeError(f"the CUDA provider did not start. {complaints}")
@@ -99,10 +89,10 @@ def open_session(graph: bytes, gpu: int | None = None) -> Any:
 class Runner:
     """Runs a graph on the CPU, from any number of threads."""
 
-    def __init__(self, graph: bytes, geometry: Geometry, gpu: int | None = None) -> None:
+    def __init__(self, graph: bytes, geometry: Geometry, gpu: int | None = None, tensor_cores: bool = False) -> None:
         self.geometry, self.windows = geometry, geometry.run_windows
-        self.session = open_session(graph, gpu)
-        self._inputs = [each.name for each in self.session.get_inputs()]
+        self.session = open_session(graph, gpu, tensor_cores)
+        self._inputs = [each.name for each in self.session.get_inputs() + self.session.get_overridable_initializers()]
 
     def run(self, bases: np.ndarray, tracks: np.ndarray, starts: np.ndarray) -> np.ndarray:
         """Scores [windows, targets] from codes [bases], tracks [rows, bins] and ascending starts on bin edges."""
@@ -135,42 +125,25 @@ class Runner:
 
 
 class PaddedRunner(Runner):
-    """Runs a graph at one input shape, in buffers that stay on the device, from one thread at a time.
+    """Runs a graph at one input shape, since each new shape would repeat cuDNN's search for kernels.
 
-    Each new shape would repeat cuDNN's search for kernels.
+    Inputs are fed anew on each run. IO binding would copy those that ONNX Runtime wants on the CPU only once.
     """
 
-    def __init__(self, graph: bytes, geometry: Geometry, gpu: int | None, windows: int) -> None:
-        super().__init__(graph, geometry, gpu)
-        self.windows, self._bound = windows, 0
-        self._place = ("cpu", 0) if gpu is None else ("cuda", gpu)
-        self._buffers: dict[str, Any] = {}
+    def __init__(
+        self, graph: bytes, geometry: Geometry, gpu: int | None, windows: int, tensor_cores: bool = False
+    ) -> None:
+        super().__init__(graph, geometry, gpu, tensor_cores)
+        self.windows = windows
 
     def once(self, bases: np.ndarray, tracks: np.ndarray, starts: np.ndarray) -> np.ndarray:
         bins = -(-(self.windows * STRIDE + self.geometry.span) // self.geometry.bin)
-        feed = self._feed(
+        scores = super().once(
             np.pad(bases, (0, bins * self.geometry.bin - len(bases)), constant_values=UNKNOWN),
             np.pad(tracks, ((0, 0), (0, bins - tracks.shape[1]))),
             np.pad(starts, (0, self.windows - len(starts))),
         )
-        try:
-            if self._bound != self.windows:
-                self._bind(feed)
-            for name, values in feed.items():
-                self._buffers[name].update_inplace(values)
-            self.session.run_with_iobinding(self._binding)
-            scores: np.ndarray = self._binding.copy_outputs_to_cpu()[0]
-        except Exception as error:
-            raise _failure(error) from error
-        return scores[: len(starts)].copy()
-
-    def _bind(self, feed: dict[str, np.ndarray]) -> None:
-        self._binding, self._buffers = self.session.io_binding(), {}
-        for name, values in feed.items():
-            self._buffers[name] = onnxruntime().OrtValue.ortvalue_from_numpy(values, *self._place)
-            self._binding.bind_ortvalue_input(name, self._buffers[name])
-        self._binding.bind_output("scores", *self._place)
-        self._bound = self.windows
+        return scores[: len(starts)]
 
 
 class RunnerPool:

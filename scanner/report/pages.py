@@ -2,23 +2,30 @@
 
 import base64
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 import jinja2
 import msgspec
 from matplotlib.figure import Figure
 
 from cisscan.scanner.core.card import RADAR, Card
+from cisscan.scanner.engine.sinks import Add, FileSink, Run
+from cisscan.scanner.formats.extensions import Format, format_of
 from cisscan.scanner.formats.text import open_text
 from cisscan.scanner.report import plots
-from cisscan.scanner.report.facts import Facts
+from cisscan.scanner.report.facts import Facts, ScanFacts
+
+REPORTS: tuple[Format, ...] = ("html", "json")
 
 Section = tuple[str, list[Figure]]
 
 
 def _write(path: str, facts: Facts, draw: Callable[[Facts], list[Section]]) -> None:
-    if path.lower().endswith(".json"):
+    if format_of(path, REPORTS) == "json":
         text = json.dumps(facts)
     else:
         sections = [
@@ -36,10 +43,6 @@ def _write(path: str, facts: Facts, draw: Callable[[Facts], list[Section]]) -> N
         write(text + "\n")
 
 
-def write_scan_report(path: str, facts: Facts) -> None:
-    _write(path, facts, _scan_sections)
-
-
 def _scan_sections(facts: Facts) -> list[Section]:
     spread = facts["distribution"]
     return [
@@ -53,7 +56,7 @@ def _scan_sections(facts: Facts) -> list[Section]:
 
 
 def write_model_report(path: str, card: Card, evaluation: Facts | None = None) -> None:
-    """From an evaluation, or else from the held-out figures in the card."""
+    """Write a model's report from an evaluation, or else from the held-out figures in its card."""
     training = card.training
     judged = {
         target.name: {"metrics": target.held_out, "curves": target.curves} for target in card.targets if target.curves
@@ -101,3 +104,19 @@ def _model_sections(facts: Facts) -> list[Section]:
         curves.append(plots.radar({key: means[key] for key in RADAR}, means["aemr"]))
     losses = learning("Loss", loss="training", held_out_loss="held out")
     return [("Performance", curves), ("Learning curves", [losses, learning("Held out", auroc="auROC", auprc="auPRC")])]
+
+
+@dataclass(frozen=True)
+class Report(FileSink):
+    """The sink that writes a scan's report: a page (`.html`) or its facts (`.json`)."""
+
+    needs_windows: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        format_of(self.path, REPORTS)
+
+    @contextmanager
+    def open(self, run: Run) -> Iterator[Add]:
+        gathered = ScanFacts(run)
+        yield gathered.add
+        _write(self.path, gathered.facts(), _scan_sections)

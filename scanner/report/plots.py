@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from cisscan.scanner.formats.atomic import atomic
+from cisscan.scanner.formats.files import StrPath
 
 BLUE, ORANGE, GREY = "#2a6fb0", "#d9730d", "#8a939c"
 BASE_COLOURS = {"A": "#109648", "C": "#255c99", "G": "#f7b32b", "T": "#d62839"}
@@ -39,9 +40,9 @@ def png(figure: Figure) -> bytes:
     return buffer.getvalue()
 
 
-def save(figure: Figure, path: str) -> None:
-    with atomic(path) as draft:
-        draft.write_bytes(png(figure))
+def save(figure: Figure, path: StrPath) -> None:
+    with atomic(path) as file:
+        file.write(png(figure))
 
 
 def _positions(axes: Axes, contig: str) -> None:

@@ -13,11 +13,14 @@ from typing import Literal
 
 import numpy as np
 
+from cisscan.scanner.core.card import Task
 from cisscan.scanner.core.dna import decode
 from cisscan.scanner.core.errors import InputError
 from cisscan.scanner.core.parallel import usable_cores
-from cisscan.scanner.model import runtime
-from cisscan.scanner.tasks.api import load_model, score_sequences
+from cisscan.scanner.model import devices, runtime
+from cisscan.scanner.model.file import DEFAULTS
+from cisscan.scanner.tasks.fasta import score_sequences
+from cisscan.scanner.tasks.inputs import load_model
 
 LEAST_DRIVER = {12: 525, 13: 580}
 """For each major version of CUDA."""
@@ -44,7 +47,12 @@ def _loads(library: str) -> bool:
     return False
 
 
-def examine(model: str) -> Iterator[Finding]:
+def check_installation(task: Task = "tf") -> list[Finding]:
+    """Check the runtime, the driver and the CUDA libraries, and try each device with the task's default model."""
+    return list(_examine(DEFAULTS[task]))
+
+
+def _examine(model: str) -> Iterator[Finding]:
     yield Finding(
         "ok", "cisscan", f"{_version('cisscan')} on Python {platform.python_version()}, {usable_cores()} core(s)"
     )
@@ -58,7 +66,7 @@ def examine(model: str) -> Iterator[Finding]:
         yield Finding("fault", "runtime", f"does not load: {error}", REINSTALL)
         return
     yield Finding("ok", "runtime", f"{', '.join(wheels)}; providers: {', '.join(providers)}")
-    gpus = runtime.find_gpus()
+    gpus = devices.find_gpus()
     yield from _cuda(gpus, runtime.CUDA in providers)
     yield from _scans(model, ["cpu", *(f"cuda:{number}" for number in range(len(gpus)))])
 
@@ -72,19 +80,17 @@ def _path() -> Iterator[Finding]:
                     yield Finding("note", "PATH", f"{found} is another tfscan, perhaps EMBOSS's", repair)
 
 
-def _cuda(gpus: list[runtime.Gpu], has_provider: bool) -> Iterator[Finding]:
+def _cuda(gpus: list[devices.Gpu], has_provider: bool) -> Iterator[Finding]:
     if not gpus:
         yield Finding("note", "driver", "no NVIDIA GPU found by nvidia-smi, so CUDA libraries were not checked")
         return
     if not has_provider:
         yield Finding("fault", "runtime", "there is a GPU, but this onnxruntime is CPU-only", REINSTALL)
         return
-    major = int((getattr(runtime.onnxruntime(), "cuda_version", "") or "13").split(".")[0])
+    major = runtime.cuda_major()
     driver, least = gpus[0].driver, LEAST_DRIVER.get(major, 0)
     if int(driver.split(".")[0]) < least:
-        repair = (
-            f"update the driver to {least} or later, or for CUDA 12: pip install 'onnxruntime-gpu[cuda,cudnn]==1.26.*'"
-        )
+        repair = f"update the driver to {least} or later, or {devices.CUDA_12}"
         yield Finding("fault", "driver", f"{driver} is too old for CUDA {major}", repair)
     else:
         yield Finding("ok", "driver", f"{driver}, with {', '.join(gpu.name for gpu in gpus)}")

@@ -1,59 +1,75 @@
-"""Score candidate regions of any length."""
+"""Score regions that the user already has."""
 
-import numpy as np
-from tqdm import tqdm
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from cisscan.scanner.core.contigs import Contigs, locate
-from cisscan.scanner.core.errors import InputError
-from cisscan.scanner.core.intervals import Intervals
-from cisscan.scanner.core.parallel import ordered_map
+from cisscan.scanner.core.card import STRIDE
+from cisscan.scanner.engine.file_sinks import CALLS, TABLES, CallFile, Outputs
+from cisscan.scanner.engine.regions import region_calls, region_scores
+from cisscan.scanner.engine.results import Result, Scores, region_columns
 from cisscan.scanner.engine.scan import Scan
-from cisscan.scanner.formats.bed import Bed
-from cisscan.scanner.formats.files import StrPath
-from cisscan.scanner.formats.text import open_text, table_rows, word
+from cisscan.scanner.engine.sinks import Batch, Run, Sink, deliver
+from cisscan.scanner.inputs.regions import RegionsLike, files_among, regions_of
 from cisscan.scanner.inputs.source import Source
-from cisscan.scanner.model.runtime import Runner
+from cisscan.scanner.model.model import Model
+from cisscan.scanner.model.significance import Choice
+from cisscan.scanner.tasks.inputs import Inputs, Options, check_choice, check_source, listed, open_scan, sinks_for
 
-MAX_WHOLE = 100_000
-
-
-def score_regions(scan: Scan, source: Source, regions: Intervals) -> np.ndarray:
-    """[regions, targets]: the mean of the scan's signal over each region, or, for a network that takes regions whole,
-    its score. Gaps and excluded bases are left out of a mean, and a region with nothing else scores 0."""
-    regions = Intervals(regions.starts, np.maximum(regions.ends, regions.starts + 1))
-    if runner := scan.model.region_runner:
-        return _whole(runner, source, regions)[:, scan.columns] * regions.overlaps(source.allowed)[:, None]
-    sums, bases = np.zeros((len(regions), len(scan.targets))), np.zeros(len(regions))
-    stretches = regions.merged().within(source.allowed)
-    with tqdm(total=stretches.bases, unit="b", unit_scale=True, leave=False, disable=None) as bar:
-        for chunk in scan.over(source, stretches):
-            near = np.flatnonzero((regions.ends > chunk.pieces.starts[0]) & (regions.starts < chunk.pieces.ends[-1]))
-            shared, region, window = regions[near].cut_by(chunk.bins(scan.stride))
-            np.add.at(sums, near[region], chunk.scores[window] * shared.lengths[:, None])
-            np.add.at(bases, near[region], shared.lengths)
-            bar.update(chunk.pieces.bases)
-    return (sums / bases.clip(1)[:, None]).astype(np.float32)
+ROWS = 10_000
+"""Regions in each batch that the sinks get."""
 
 
-def _whole(runner: Runner, source: Source, regions: Intervals) -> np.ndarray:
-    if (longest := regions.lengths.max(initial=0)) > MAX_WHOLE:
-        raise InputError(
-            f"a region has {longest:,} bases, and this model takes up to {MAX_WHOLE:,}; scan it with `genome`"
-        )
+def scan_regions(
+    regions: RegionsLike,
+    inputs: Inputs,
+    options: Options = Options(),
+    outputs: Outputs | None = None,
+    *,
+    choice: Choice | None = None,
+    sinks: Sequence[Sink] = (),
+) -> Result:
+    """Score each region for each target, and find the calls in each. Without `outputs`, the result holds both.
 
-    def work(index: int) -> np.ndarray:
-        piece = regions[index : index + 1].widened(runner.geometry.context)
-        return runner.once(*source.read(piece), np.zeros(1, np.int64))
+    A TF model writes its calls to BED or narrowPeak. A CRM model's table of scores is itself BED.
+    """
+    if (
+        outputs
+        and options.task == "crm"
+        and not outputs.format
+        and re.search(r"\.bed(\.b?gz)?$", os.fspath(outputs.output))
+    ):
+        outputs = replace(outputs, format="table")
+    sinks, memory = sinks_for(outputs, (*TABLES, *CALLS), sinks)
+    wants_calls = check_choice(sinks[0], choice)
+    with open_scan(inputs, options, choice, sinks, [outputs and outputs.genes, *files_among(regions)]) as (
+        scan,
+        source,
+    ):
+        placed = regions_of(regions, source.contigs)
 
-    source.measure()
-    scores = ordered_map(work, range(len(regions)), source.threads)
-    return np.reshape(list(tqdm(scores, total=len(regions), unit="region", leave=False, disable=None)), (-1, 1))
+        def batches() -> Iterator[Batch]:
+            if len(sinks) > 1 or not isinstance(sinks[0], CallFile):
+                scores = region_scores(scan, source, placed.spans)
+                for part in (slice(at, at + ROWS) for at in range(0, max(len(scores), 1), ROWS)):
+                    rows = region_columns(source.contigs, placed.spans[part], placed.names[part])
+                    yield Batch(scores=Scores.of(scores[part], rows, scan.card.names))
+            if wants_calls:
+                yield Batch(region_calls(scan, source, placed))
+
+        counts = deliver(Run.of(scan, source, regions=placed.path), batches(), sinks)
+    totals = {"regions": len(placed.spans), "bases": placed.spans.bases} | (
+        {"calls": counts["calls"]} if wants_calls else {}
+    )
+    return Result(scan.model, totals, memory.calls, memory.scores)
 
 
-def write_regions(path: StrPath, scan: Scan, contigs: Contigs, bed: Bed, scores: np.ndarray) -> None:
-    indices, starts = locate(bed.spans.starts)
-    rows = zip(indices.tolist(), Intervals(starts, starts + bed.spans.lengths), bed.column(4), strict=True)
-    labels = (f"{contigs.names[index]}\t{start}\t{end}\t{word(name) or '.'}" for index, (start, end), name in rows)
-    with open_text(path) as write:
-        write("\t".join(["#contig", "start", "end", "name", *(word(target.name) for target in scan.targets)]) + "\n")
-        write(table_rows(labels, scores.tolist()))
+def score_regions(
+    model: Model, source: Source, regions: RegionsLike, *, targets: Sequence[str] = (), stride: int = STRIDE
+) -> Scores:
+    """Return probabilities [regions, targets]. A TF model gives each region's best site, and a CRM model its mean."""
+    check_source(model, source)
+    scan, placed = Scan(model, stride, listed(targets)), regions_of(regions, source.contigs)
+    rows = region_columns(source.contigs, placed.spans, placed.names)
+    return Scores.of(region_scores(scan, source, placed.spans), rows, scan.card.names)

@@ -1,0 +1,1 @@
+"""Train a site model: many TFs at once, from peak sets, their cells' accessibility, and labelled sequences."""

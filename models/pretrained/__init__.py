@@ -1,0 +1,1 @@
+"""The bundled models, and the recipe that rebuilds them."""
