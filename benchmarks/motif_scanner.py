@@ -13,6 +13,7 @@ from cisscan.scanner.core.dna import decode
 from cisscan.scanner.core.intervals import Intervals
 from cisscan.scanner.core.parallel import usable_cores
 from cisscan.scanner.formats.motifs import Motif, read_motifs
+from cisscan.scanner.formats.signal import open_bigwig
 from cisscan.scanner.inputs.genome import Genome
 
 LENGTH = 70_000_000
@@ -66,7 +67,7 @@ def main() -> None:
     print_table(["Mb/s", "one TF", f"{len(names)} TFs"], [["lightmotif", *rates[:2]], ["tfscan", *rates[2:]]])
 
     def judged(factor: str, bins: Intervals, values: np.ndarray) -> float:
-        with open_signal_output(bench.work / "motif.bw", "bigWig", genome.contigs) as add:
+        with open_bigwig(bench.work / "motif.bw", genome.contigs) as add:
             add(bins.shifted(int(region.starts[0])), values)
         peaks, mask = bench.data / f"human/tf_peaks/{factor}.narrowPeak.gz", bench.data / "human/blacklist.bed.gz"
         return bench.tool("judge", "scan", bench.work / "motif.bw", peaks, f"chrX:0-{LENGTH}", "--mask", mask)["auprc"]

@@ -46,7 +46,7 @@ class Trial:
 
 
 def _balanced(kind: str, scan: Scan, labels: np.ndarray, scores: np.ndarray, groups: dict[str, np.ndarray]) -> Trial:
-    """Make a trial of a balanced set. Probabilities assume that sites are rare, so the cut is at the network's even odds."""
+    """Make a trial of a balanced set. Probabilities assume rare sites, so the cut is at the network's even odds."""
     target = scan.targets[0]
     chosen = scan.choice.threshold is not None or scan.choice.fpr is not None
     return Trial(

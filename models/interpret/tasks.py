@@ -80,7 +80,7 @@ class Explanations:
 
 
 def explain(regions: RegionsLike, inputs: Inputs, options: Options = Options(), sample: int = 200) -> Explanations:
-    """Attribute a CRM model's scores to tracks and motifs, on up to `sample` regions. One region also gets its bases'."""
+    """Attribute a CRM model's scores to tracks and motifs on up to `sample` regions, and for one region to bases."""
     with open_scan(inputs, options, task="crm") as (scan, source):
         spans = regions_of(regions, source.contigs).spans
         if not len(spans):

@@ -65,8 +65,8 @@ class Sites(Network):
         size = 128 if targets > 20 else 64
         settings = {"filters": size, "filter_length": 15, "width": size, "hidden": 2 * size, "dilations": [1, 2]}
         recipe = Recipe(
-            epochs=16, batch_size=256, learning_rate=5e-3, optimizer="adam", schedule="cosine", dropout=0.0, folds=10,
-            weight_decay=0.1, least_positives=20_000, most_positives=175_000, fresh_negatives=True, mutation=0.02,
+            epochs=24, batch_size=256, learning_rate=6e-3, optimizer="adam", schedule="cosine", dropout=0.0, folds=10,
+            weight_decay=0.1, least_positives=20_000, most_positives=200_000, fresh_negatives=True, mutation=0.02,
             calibration_bases=16_000_000,
         )  # fmt: skip
         return settings | {"shifts": [-2, 0, 2], "run_windows": 192}, recipe

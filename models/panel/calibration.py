@@ -120,7 +120,7 @@ def _background(
     cell: str | None,
     output: tuple[int, np.ndarray],
 ) -> tuple[np.ndarray, float | None, dict[str, float]]:
-    """Return a protein's table of quantiles and, by its first set with peaks in that cell, its threshold and figures."""
+    """Return a protein's quantiles and, by its first set with peaks in that cell, its threshold and figures."""
     protein, logits = output
     own = [
         (panel.sets[at], panel.truths[at])

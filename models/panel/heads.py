@@ -115,7 +115,7 @@ def _versions(
 
 
 class _Heads(nn.Module):
-    """The parameters of this stage. Its outputs are the trained targets, and then the same TFs by their motifs alone."""
+    """This stage's parameters. Its outputs are the trained targets, and then the same TFs by their motifs alone."""
 
     def __init__(
         self, network: Sites, panel: Panel, motifs: Sequence[Motif], plain: np.ndarray, taught: np.ndarray

@@ -30,7 +30,8 @@ def starting_motif(own: PeakSet, known: Sequence[Motif], bound: np.ndarray, unbo
         return found
     if own.motif:
         raise InputError(
-            f"{own.name}: no motif '{own.motif}' in --motifs or JASPAR; {suggest(own.motif, (each.id for each in known))}"
+            f"{own.name}: no motif '{own.motif}' in --motifs or JASPAR; "
+            f"{suggest(own.motif, (each.id for each in known))}"
         )
     candidates = enriched_motifs(middle_of(bound, 100), middle_of(unbound, 100), 3, LENGTH - 4)
     if not candidates:

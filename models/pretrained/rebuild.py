@@ -48,7 +48,7 @@ NOTES = {
         "human; also for mouse",
     ),
     "fly-tf": Notes(
-        "ChIP and ChIP-nexus peaks on dm6 chr2L, with ATAC-seq and DNase peaks of embryos and S2 cells. It has not seen chr2R.",
+        "ChIP and ChIP-nexus peaks on dm6 chr2L, with open chromatin of embryos and S2 cells. It has not seen chr2R.",
         f"{FLY_SEQUENCE} Peaks: {FLY_PEAKS}. Accessibility: Thomas et al. 2011; Koenecke et al. 2016; Brennan et al. "
         "2023; Nowling et al. 2023. Starting motifs: JASPAR 2026.",
         "Without a track it finds sites that some stage or cell line may bind. BEAF-32, CTCF and su(Hw) were learned "

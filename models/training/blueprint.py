@@ -86,7 +86,8 @@ def blueprint_for(request: Request) -> Blueprint:
     card = Card(
         task=request.task, arch=arch, network=settings, geometry=geometry, targets=targets, tracks=inputs,
         regions="whole" if kind.takes_regions else "best" if request.task == "tf" else "mean",
-        has_sites=arch == "sites", species=request.notes.species or "", taxon=parent.card.taxon if parent and request.positives else None,
+        has_sites=arch == "sites", species=request.notes.species or "",
+        taxon=parent.card.taxon if parent and request.positives else None,
     )  # fmt: skip
     data = ", ".join(Path(path).name for path in request.label_files)
     notes = {"data": data + (f", starting from {parent.path.name}" if parent else "")}

@@ -21,7 +21,7 @@ from cisscan.scanner.model.model import Model
 STRETCH = 8192
 NEAR = 256
 MAX_FPR = 0.05
-"""The most background that a default threshold passes. Where a fifth of the genome is CRMs, the best F1 calls a third."""
+"""The most background that a default threshold passes. Where CRMs are common, the best F1 would call a third."""
 RECORD_FPR = 0.002
 """Records do not say how rare sites are in a genome, so their default threshold goes by the background alone."""
 CHECKED_FPR = 2**-7

@@ -72,7 +72,7 @@ def to_chunk(packed: bytes) -> Chunk:
 
 @contextmanager
 def open_journal(output: StrPath) -> Iterator[IO[bytes]]:
-    """Open and lock an output's journal. It is removed after a success, and kept after any failure that has work in it."""
+    """Open and lock an output's journal. It is removed after a success, and kept after a failure if it holds work."""
     final = Path(os.path.realpath(output))
     path = final.with_name(f".{final.name}.resume")
     with open(os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600), "r+b") as file:

@@ -61,7 +61,7 @@ def match_spans(model: Model, centres: np.ndarray, columns: np.ndarray, reverse:
 
 
 def packed_matches(model: Model, around: np.ndarray, columns: np.ndarray, reverse: np.ndarray) -> np.ndarray:
-    """Pack each match's bases, from the codes [matches, LENGTH] around its centre: three bits each, the first lowest."""
+    """Pack each match from the codes [matches, LENGTH] around its centre: three bits a base, the first lowest."""
     codes = np.where(reverse[:, None], reverse_complement(around), around).astype(np.uint64)
     packed = (codes << np.arange(0, 3 * LENGTH, 3, dtype=np.uint64)).sum(1, dtype=np.uint64)
     return packed >> (3 * model.extents[columns, 0]).astype(np.uint64)

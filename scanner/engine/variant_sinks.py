@@ -24,7 +24,7 @@ EFFECTS = {
 
 
 def notes_of(card: Card) -> dict[str, tuple[Any, str]]:
-    """Return the columns that follow those of all targets, each with its value for an unscored allele and its meaning."""
+    """Return the columns that follow all targets' scores, each with its value when unscored, and its meaning."""
     notes: dict[str, tuple[Any, str]] = {"logodds": (math.nan, "Change in natural log odds")}
     if card.has_sites:
         notes["p"] = math.nan, "Share of random substitutions that change the probability as much"

@@ -11,26 +11,27 @@ from cisscan.scanner.core.card import Card
 from cisscan.scanner.core.contigs import SPACING, locate
 from cisscan.scanner.core.dna import UNKNOWN, encode
 from cisscan.scanner.core.intervals import Intervals, expand
-from cisscan.scanner.core.matrices import words_of
+from cisscan.scanner.core.matrices import LENGTH, words_of
 from cisscan.scanner.core.parallel import ordered_map
-from cisscan.scanner.core.probability import logit, sigmoid
 from cisscan.scanner.engine.scan import Scan
+from cisscan.scanner.engine.sites import find_matches, match_spans
 from cisscan.scanner.engine.windows import WindowInputs, WithoutTracks
 from cisscan.scanner.formats.variants import Variant
 from cisscan.scanner.inputs.genome import Genome
 from cisscan.scanner.inputs.records import Records
 from cisscan.scanner.inputs.source import Source
 from cisscan.scanner.inputs.tracks import TrackSet
+from cisscan.scanner.model.model import Model
 
 MAX_ALLELE = 1000
 REACH = 32
 """An allele's score is that of the best window whose middle lies within this many bases of what it changes."""
 PHASES = 4
 """For an indel, each window's score is the mean of this many neighbours. Pooling makes single ones depend on phase."""
-SITE_REACH = 24
-"""A site further from a change than this is not the change's to gain or lose."""
+SITE_REACH = 30
+"""An indel that leaves a site and this many bases on each side intact does not change its score."""
 SITE_TILE = 64
-"""The sites that one window scores."""
+"""The changed bases that one window of a site model stands for."""
 
 _BASES = re.compile(r"[ACGTNacgtn]+")
 
@@ -133,7 +134,7 @@ class AlleleScores:
 
     scores: np.ndarray
     sites: tuple[np.ndarray, np.ndarray] | None = None
-    """For a site model, the centre of each allele's best site in its record, and whether that is on the reverse strand."""
+    """For a site model, the centre of each allele's best site in its record, and whether its strand is the reverse."""
 
 
 def score_alleles(scan: Scan, alleles: Alleles) -> AlleleScores:
@@ -163,37 +164,49 @@ def _by_windows(scan: Scan, alleles: Alleles) -> AlleleScores:
 
 
 def _by_sites(scan: Scan, alleles: Alleles) -> AlleleScores:
-    """Score each allele by its best site among those whose centre lies within `SITE_REACH` of the change.
+    """Score each allele by its best window over the change, and find its best match there.
 
-    A site's logit is that of a window over it, with the site's own match in place of the window's best.
+    An indel shifts the context against the pooling, so it counts only for targets with a site near it in either allele.
     """
-    model, geometry, reached = scan.model, scan.card.geometry, alleles.changed.widened(SITE_REACH)
-    record, rank = expand(-(-reached.lengths // SITE_TILE))
-    starts = reached.starts[record] + rank * SITE_TILE
-    tiles = Intervals(starts, np.minimum(starts + SITE_TILE, reached.ends[record]))
-    inputs = WindowInputs.read(scan.card, alleles, tiles.middles)
-    logits, words, table = logit(inputs.score(model)), words_of(inputs.bases), model.file.per_target["site"]
-    shifts = np.array(scan.card.network["shifts"]) * geometry.bin
-    reach, places = geometry.window // 2 + shifts.max(), np.zeros(logits.shape, np.int64)
-    positions = tiles.middles[:, None] + np.arange(-SITE_TILE // 2, SITE_TILE // 2)
-    inside = ((positions >= tiles.starts[:, None]) & (positions < tiles.ends[:, None])).repeat(2, axis=1)
-    for column in range(len(table)):
-        scores = model.matcher.scores(
-            words, inputs.starts + geometry.span // 2 - reach, np.full(len(record), column), 2 * reach
-        )
-        scores = scores.reshape(len(record), -1)
-        own = scores[:, 2 * reach - SITE_TILE : 2 * reach + SITE_TILE] * inside
-        highest = [scores[:, 2 * first : 2 * (first + geometry.window)].max(1) for first in shifts + shifts.max()]
-        logits[:, column] += table[column, own.max(1)] - table[column, highest].mean(0)
-        places[:, column] = own.argmax(1)
-    firsts = np.flatnonzero(rank == 0)
-    best = np.maximum.reduceat(logits, firsts)
-    chosen = np.maximum.reduceat(np.where(logits == best[record], np.arange(len(record))[:, None], 0), firsts)
-    places, shape = np.take_along_axis(places, chosen, 0), (len(firsts) // 2, 2, -1)
-    centres = tiles.middles[chosen] - SITE_TILE // 2 + places // 2
-    return AlleleScores(
-        sigmoid(best).astype(np.float32).reshape(shape), (centres.reshape(shape), places.reshape(shape) % 2 > 0)
+    model, changed, count = scan.model, alleles.changed, len(scan.targets)
+    tiles = np.maximum(-(-changed.lengths // SITE_TILE), 1)
+    record, rank = expand(tiles)
+    middles, firsts = (
+        changed.starts[record] + changed.lengths[record] * (2 * rank + 1) // (2 * tiles[record]),
+        np.flatnonzero(rank == 0),
     )
+    inputs, shape = WindowInputs.read(scan.card, alleles, middles), (len(changed) // 2, 2, count)
+    scores = np.maximum.reduceat(inputs.score(model), firsts).reshape(shape)
+    is_indel = changed.lengths[::2] != changed.lengths[1::2]
+    rows, columns = np.nonzero(is_indel[record // 2, None].repeat(count, 1))
+    found = find_matches(model, inputs, rows, columns, SITE_TILE + 2 * SITE_REACH + LENGTH + 1)
+    spans, near = (
+        match_spans(model, middles[found.rows] + found.offsets, found.columns, found.reverse),
+        changed[record[found.rows]].widened(SITE_REACH),
+    )
+    is_touched, is_near = ~is_indel[:, None].repeat(count, 1), (spans.starts < near.ends) & (spans.ends > near.starts)
+    is_touched[record[found.rows[is_near]] // 2, found.columns[is_near]] = True
+    scores[:, 1] = np.where(is_touched, scores[:, 1], scores[:, 0])
+    centres, reverse = _best_matches(model, inputs, middles, changed[record], firsts)
+    return AlleleScores(scores, (centres.reshape(shape), reverse.reshape(shape)))
+
+
+def _best_matches(
+    model: Model, inputs: WindowInputs, middles: np.ndarray, changed: Intervals, firsts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the centre and strand [alleles, targets] of the best match on each change. `firsts` groups windows."""
+    half, words, keys = min(int(changed.lengths.max()), SITE_TILE) // 2 + LENGTH // 2 + 1, words_of(inputs.bases), []
+    centres = middles[:, None] + np.arange(-half, half)
+    places = np.arange(centres.size * 2).reshape(*centres.shape, 2)
+    for column, (first, last) in enumerate(model.extents.tolist()):
+        scores = model.matcher.scores(
+            words, inputs.starts + model.card.geometry.span // 2 - half, np.full(len(middles), column), 2 * half
+        )
+        reach = changed.widened((last - first) // 2)
+        inside = (centres >= reach.starts[:, None]) & (centres < reach.ends[:, None])
+        keys.append(((scores.astype(np.int64) * inside[:, :, None]) * places.size + places).max((1, 2)))
+    best = np.maximum.reduceat(np.stack(keys, 1), firsts) % places.size
+    return centres.ravel()[best // 2], best % 2 > 0
 
 
 def substitutions(scan: Scan, source: Source, region: Intervals) -> tuple[np.ndarray, np.ndarray]:

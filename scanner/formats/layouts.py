@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from cisscan.scanner.core.errors import InputError, abridge
-from cisscan.scanner.formats.table import Rows, Table, is_number, whole
+from cisscan.scanner.formats.table import Rows, Table, column_key, is_number, whole
 
 CONTIG = ("chr", "chrom", "chromosome", "seqnames", "seqname", "seqid", "contig", "chromosomename", "chr1")
 START = ("start", "chromstart", "startposition", "startpos", "peakstart", "begin", "txstart", "start1")
@@ -58,7 +58,7 @@ def layout_of(table: Table) -> Layout:
         return Layout()
     if is_gff(head):
         return Layout(0, 3, 4, 1, strand=6, heights=(5,) * _any_number(head, 5))
-    if table.header and not (_any_number(head, 1) and _any_number(head, 2) and start in (None, 1)):
+    if table.header and (np.isnan([_wholes(head, 1), _wholes(head, 2)]).all() or start not in (None, 1)):
         raise InputError(
             f"{table.name}: found no contig, start and end among the columns {abridge(table.header, 8)}; name three "
             "columns chr, start and end"
@@ -115,6 +115,7 @@ def _by_header(table: Table, layout: Layout) -> Layout:
     if summit is not None and _any_number(head, summit):
         values = head.positions(summit)
         is_offset, is_position = (values <= ends - starts + 1).all(), ((starts <= values) & (values <= ends)).all()
+        is_offset &= column_key(table.header[summit]) != "abssummit"
         if is_offset == is_position and starts.max() > first:
             raise head.fault(0, summit, "summits that are all positions in their peaks, or all offsets from the start")
         layout = replace(layout, summit=summit, summit_as="offset" if is_offset else "position")

@@ -107,7 +107,7 @@ def _transfac(lines: list[str]) -> Iterator[_Entry]:
 
 
 def _cis_bp(lines: list[str], stem: str) -> Iterator[_Entry]:
-    """A motif's own file has no name but the file's. CIS-BP lists licensed motifs with no rows, and those are skipped."""
+    """Read CIS-BP, where a lone motif is named by its file, and licensed motifs have no rows and are skipped."""
     tags: dict[str, str] = {}
     for at, line in enumerate(lines):
         key, _, value = line.partition("\t")

@@ -22,8 +22,8 @@ BATCH = 250_000
 _PAIRED, _PROPER, _REVERSE = 0x1, 0x2, 0x10
 _UNWANTED = 0x4 | 0x100 | 0x200 | 0x400 | 0x800
 """Unmapped, secondary, failed, duplicate and supplementary alignments."""
-_NO_BASES = b"required_fields=0x1fe"
-"""CRAM needs its reference only for the bases, and coverage needs none of them."""
+_NO_BASES = "required_fields=0xfe"
+"""CRAM needs its reference only for bases and template lengths. Coverage needs neither, so none is fetched."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,8 @@ class Reads:
     """Each read's 5' base."""
     reverse: np.ndarray
     fragments: np.ndarray
-    """The length of each read's fragment, or 0 if it has no mate. Both reads of a pair are listed."""
+    """0 for a read without a mate. For a reverse read it is the fragment's length, and for a forward one it tells
+    fragments with one start apart."""
 
 
 class ReadFile(Protocol):
@@ -80,16 +81,17 @@ class Alignments:
                         (flag := read.flag),
                         read.mapping_quality,
                         (read.reference_end or 1) - 1 if flag & _REVERSE else read.reference_start,
-                        read.template_length,
+                        read.next_reference_start,
                     )
                     for read in islice(alignments, BATCH)
                 ]
                 if not rows:
                     return
-                contigs, flags, quality, ends, sizes = np.fromiter(chain.from_iterable(rows), np.int64).reshape(-1, 5).T
+                contigs, flags, quality, ends, mates = np.fromiter(chain.from_iterable(rows), np.int64).reshape(-1, 5).T
+                sizes = np.where(flags & _PAIRED, np.abs(ends - mates) + 1, 0)
                 kept = (flags & _UNWANTED == 0) & (quality >= MIN_QUALITY) & (flags & (_PAIRED | _PROPER) != _PAIRED)
-                kept &= (np.abs(sizes) <= MAX_FRAGMENT) & (contigs >= 0)
-                yield Reads((contigs * SPACING + ends)[kept], flags[kept] & _REVERSE > 0, np.abs(sizes[kept]))
+                kept &= (sizes <= MAX_FRAGMENT) & (contigs >= 0)
+                yield Reads((contigs * SPACING + ends)[kept], flags[kept] & _REVERSE > 0, sizes[kept])
 
 
 class ReadTable:

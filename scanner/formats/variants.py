@@ -68,11 +68,13 @@ class VariantFile:
 
     def _named_columns(self) -> list[int | None]:
         table = self._table
+        if table.find(*_REF) is None or table.find(*_ALT) is None:
+            raise InputError(f"{self.name}: variants need the columns ref and alt, but it has {abridge(table.header)}")
         columns = [table.find(*names) for names in (CONTIG, _POSITION, _ID, _REF, _ALT)]
         start, end = table.find(*START), table.find(*END)
-        if None in (columns[0], columns[3], columns[4]) or (columns[1] is None and None in (start, end)):
+        if columns[0] is None or (columns[1] is None and None in (start, end)):
             raise InputError(
-                f"{self.name}: variants need the columns chrom, pos, ref and alt, but it has {abridge(table.header, 6)}"
+                f"{self.name}: variants need the columns chrom and pos, but it has {abridge(table.header, 6)}"
             )
         return (
             columns

@@ -45,7 +45,7 @@ def write_coverage(reads: ReadFile, style: Style, file: IO[bytes]) -> None:
                     reach[contig] = max(reach.get(contig, 0), end + 1)
                 bar.update(len(ends))
         spool.flush()
-        lengths = reads.lengths or [reach.get(contig, 1) for contig in range(len(reads.contigs))]
+        lengths = reads.lengths or [reach.get(contig, 1) + CONTROL // 2 for contig in range(len(reads.contigs))]
         contigs = Contigs(dict(zip(reads.contigs, lengths, strict=True)))
         writer = BigWigWriter(file, contigs)
         by_contig = defaultdict(list)
@@ -70,7 +70,7 @@ def _covered(
     if style == "fragments":
         lengths = np.where(fragments, fragments, FRAGMENT)
         starts = np.where(reverse, ends + 1 - lengths, ends)
-        spans = Intervals(starts, starts + lengths)[~reverse | (fragments == 0)]
+        spans = Intervals(starts, starts + lengths)[reverse | (fragments == 0)]
     else:
         spans = Intervals(ends, ends).widened((CUT_SITE if style == "cut sites" else CONTROL) // 2)
     return spans, origin + TILE - MAX_FRAGMENT

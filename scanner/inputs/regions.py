@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Region = StrPath | tuple[Any, ...]
-"""A file, a contig, a `contig:first-last` counted from 1, or a `(contig, start, end)` counted from 0, with a name or not."""
+"""A file, a contig, a `contig:first-last` counted from 1, or a `(contig, start, end[, name])` counted from 0."""
 RegionsLike = Union[Region, Iterable[Region], "pd.DataFrame"]
 
 

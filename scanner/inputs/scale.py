@@ -53,10 +53,10 @@ def histogram_of(batches: Iterable[Steps], excluded: Intervals, longest_gap: int
     """Count the bases at each value.
 
     Zeros count only between a contig's first and last value, and at most `longest_gap` of them in a row. The result
-    then depends neither on contig lengths nor on whether a format writes its zeros.
+    then depends neither on contig lengths nor on whether a format writes its zeros. Even a file of one peak gets some.
     """
     bases, sums = np.zeros((2, 1 << (32 - _BUCKET_SHIFT)))
-    zeros, end, reference = 0, -SPACING, 0.0
+    zeros, end, reference, longest = 0, -SPACING, 0.0, 0.0
     for steps in batches:
         steps = steps if steps.values.all() else steps[steps.values != 0]
         if not len(steps.values):
@@ -67,12 +67,13 @@ def histogram_of(batches: Iterable[Steps], excluded: Intervals, longest_gap: int
         values, lengths, filled = _weighted(steps, excluded)
         if not len(values):
             continue
+        longest = max(longest, lengths.max())
         # Buckets follow the file's own units, so that a rescaled track gives the same ones.
         reference, zeros = reference or abs(float(values[0])) * math.e, zeros - filled
         buckets = ((values / np.float32(reference)).view(np.uint32) >> _BUCKET_SHIFT).astype(np.intp)
         bases += np.bincount(buckets, lengths, len(bases))
         sums += np.bincount(buckets, values * lengths, len(bases))
-    values, bases = np.r_[sums[bases > 0] / bases[bases > 0], 0], np.r_[bases[bases > 0], max(zeros, 0)]
+    values, bases = np.r_[sums[bases > 0] / bases[bases > 0], 0], np.r_[bases[bases > 0], max(zeros, 4 * longest)]
     return Histogram(np.sort(values), bases[np.argsort(values)])
 
 

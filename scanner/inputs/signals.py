@@ -20,7 +20,7 @@ from cisscan.scanner.formats.regions import RegionTable, check_inside
 from cisscan.scanner.formats.table import Table
 from cisscan.scanner.formats.wig import is_wig, read_wig
 from cisscan.scanner.inputs.cache import derived
-from cisscan.scanner.inputs.coverage import Style, write_coverage
+from cisscan.scanner.inputs.coverage import CONTROL, Style, write_coverage
 from cisscan.scanner.inputs.scale import Histogram, histogram_of
 
 log = logging.getLogger("cisscan")
@@ -91,7 +91,7 @@ class Signal:
             table = RegionTable(Table(path))
             if table.layout.reads:
                 file = self._coverage(ReadTable(table))
-                self._check_ends(file.names, file.lengths)
+                self._check_ends(file.names, file.lengths - CONTROL // 2)
                 return file
             spans, values = table.heights()
             names = table.contigs

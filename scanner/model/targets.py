@@ -34,7 +34,7 @@ def find_column(card: Card, name: str) -> int | None:
 
 
 def find_motif(motifs: Sequence[Motif], name: str) -> Motif | None:
-    """Return the motif with this name or id. Of several, it is the first that matches in case too, or else the first."""
+    """Return the motif with this name or id. Of several, prefer the first that matches in case too."""
     key = name_key(name)
     found = [
         each for each in motifs if key in (name_key(each.name), name_key(each.id), name_key(each.id.partition(".")[0]))
@@ -116,7 +116,7 @@ def motif_target(card: Card, motif: Motif) -> tuple[Target, dict[str, np.ndarray
 
 
 def family_of(motif: Motif) -> str:
-    """Return a motif's family. JASPAR groups zinc-finger proteins by their fingers, not their sites, so each is its own."""
+    """Return a motif's family. JASPAR groups zinc fingers by structure and not by site, so each is its own."""
     is_vague = not motif.family or re.search("zinc finger|unclassified|^other", motif.family, re.IGNORECASE)
     return motif.name if is_vague else re.sub(r"[- ]related| factors?\b", "", motif.family.partition(";")[0])
 

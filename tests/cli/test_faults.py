@@ -20,6 +20,7 @@ from toys import write_bigwig
         (["--region", "chr3"], "did you mean"),
         (["--region", "chrM:5000-6000"], "4,000"),
         (["--tf", "nothing"], "no target"),
+        (["--tf", "zld", "--model", "human-tf"], "--model fly-tf"),
         (["--top", 5, "--fpr", 0.1], "only one"),
         (["--fpr", 1e-12], "resolves"),
         (["--shard", "0/2"], "i/n"),

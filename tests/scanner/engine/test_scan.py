@@ -21,7 +21,7 @@ from cisscan.scanner.engine import calls
 
 
 @pytest.mark.parametrize("stride", [7, 32, 100])
-@pytest.mark.parametrize("name", ["tf", "cacpred", "crm", "regcnn", "mlp"])
+@pytest.mark.parametrize("name", ["tf", "sites", "cacpred", "crm", "regcnn", "mlp"])
 def test_scan_equals_the_window_network(world, trained, chunk_size, name, stride):
     chunk_size(300)
     model = load_model(trained(name))
@@ -44,6 +44,7 @@ def test_scan_equals_the_window_network(world, trained, chunk_size, name, stride
     ("name", "precision"),
     [
         ("tf", "exact"),
+        ("sites", "exact"),
         ("cacpred", "exact"),
         ("crm", "exact"),
         ("regcnn", "exact"),

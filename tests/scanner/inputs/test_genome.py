@@ -13,7 +13,7 @@ from cisscan.scanner import InputError
 from cisscan.scanner.core.dna import decode
 from cisscan.scanner.formats import fasta as fasta_module
 from cisscan.scanner.formats.atomic import atomic
-from cisscan.scanner.formats.fasta import read_records
+from cisscan.scanner.formats.fasta import name_of, read_records
 from cisscan.scanner.inputs import cache
 from cisscan.scanner.inputs.genome import Genome
 
@@ -44,7 +44,7 @@ def test_fasta_as_people_save_it(tmp_path, monkeypatch, saved, block):
     monkeypatch.setattr(fasta_module, "BLOCK", block)
     (tmp_path / "g").write_bytes(saved)
     assert contents(tmp_path / "g") == TRUTH
-    assert [(name, decode(codes)) for name, codes in read_records(tmp_path / "g")] == list(TRUTH.items())
+    assert [(name_of(header), decode(codes)) for header, codes in read_records(tmp_path / "g")] == list(TRUTH.items())
 
 
 def test_bgzip_whole_and_cut_between_blocks(tmp_path):

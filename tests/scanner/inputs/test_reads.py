@@ -31,7 +31,8 @@ def write_alignments(path, rows, reference=None):
     mode = {".bam": "wb", ".cram": "wc", ".sam": "w"}[path.suffix]
     with pysam.AlignmentFile(path, mode, header=header, reference_filename=reference) as file:
         for number, (name, start, flag, quality, size) in enumerate(rows):
-            line = f"r{number}\t{flag}\t{name}\t{start + 1}\t{quality}\t50M\t=\t1\t{size}\t{'A' * 50}\t*"
+            mate = start + 1 + size - 50 * np.sign(size)
+            line = f"r{number}\t{flag}\t{name}\t{start + 1}\t{quality}\t50M\t=\t{mate}\t{size}\t{'A' * 50}\t*"
             file.write(pysam.AlignedSegment.fromstring(line, file.header))
     return path
 
@@ -73,9 +74,7 @@ def test_single_reads_and_tagalign_are_extended(tmp_path):
     bam = write_alignments(tmp_path / "x.bam", [(name, start, 16 * minus, 60, 0) for name, start, minus in tags])
     (tmp_path / "tags").write_text("".join(f"{c}\t{a}\t{a + 50}\tN\t1000\t{'+-'[minus]}\n" for c, a, minus in tags))
     expected = counted([(c, a - 150, a + 50) if minus else (c, a, a + 200) for c, a, minus in tags])
-    assert found(bam, "fragments") == expected
-    # A text file gives no contig lengths, so its coverage ends at the last read.
-    assert all(found(tmp_path / "tags", "fragments")[name][:500] == expected[name][:500] for name in LENGTHS)
+    assert found(bam, "fragments") == found(tmp_path / "tags", "fragments") == expected
 
 
 def test_each_cells_fragment_counts(tmp_path):

@@ -68,7 +68,8 @@ def test_the_function_returns_what_the_command_prints(ok, world, trained, tmp_pa
 def test_the_api_runs_in_a_process_pool(world, trained):
     script = (
         "import multiprocessing, sys\nfrom cisscan.scanner import *\n"
-        "def work(model):\n    return score_regions(model, open_source(model, tracks=sys.argv[2], threads=2), 'chr10')\n"
+        "def work(model):\n"
+        "    return score_regions(model, open_source(model, tracks=sys.argv[2], threads=2), 'chr10')\n"
         "model = load_model(sys.argv[1])\nwith multiprocessing.get_context('fork').Pool(2) as pool:\n"
         "    assert all(each.to_pandas().equals(work(model).to_pandas()) for each in pool.map(work, [model] * 2))"
     )

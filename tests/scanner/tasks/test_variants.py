@@ -91,7 +91,8 @@ def test_all_spellings_of_an_indel_score_alike(effects, site):
 def test_a_long_deletion_loses_its_site_wherever_that_lies(effects, site, start):
     found = effects(
         site,
-        f"c\t{start}\t.\t{site[start - 1 : start + 400]}\t{site[start - 1]}\nc\t1481\t.\t{site[1480:1520]}\t{site[1480]}\n",
+        f"c\t{start}\t.\t{site[start - 1 : start + 400]}\t{site[start - 1]}\n"
+        f"c\t1481\t.\t{site[1480:1520]}\t{site[1480]}\n",
     )
     assert found.TOY_diff[0] == pytest.approx(found.TOY_diff[1], rel=0.2) and found.TOY_alt[0] < found.TOY_ref[0] / 3
 
