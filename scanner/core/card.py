@@ -47,7 +47,7 @@ class Geometry(Struct, frozen=True):
 
 
 class Scaling(Struct, frozen=True):
-    """The constants by which tracks are scaled. docs/tracks.md gives the method."""
+    """The constants by which tracks are scaled. docs/inputs.md gives the method."""
 
     floor_quantile: Probability = 0.7
     peak_share: Annotated[float, Meta(gt=0, le=0.5)] = 0.02
