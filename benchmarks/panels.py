@@ -66,11 +66,11 @@ def human_sets(bench: Bench) -> list[dict[str, str]]:
         return list(csv.DictReader(file, delimiter="\t"))
 
 
-def human(bench: Bench, cell: str = "", track: str = "") -> dict[str, Any]:
+def human(bench: Bench, sets: list[dict[str, str]], track: str = "", model: Path | str = "human-tf") -> dict[str, Any]:
     """Return each set's auPRC, and for a cell with DNase peaks also that among its DNase sites."""
-    sets = [row for row in human_sets(bench) if cell in ("", row["cell"])]
+
     inputs = Inputs(bench.human, track_files=[("dnase", bench.data / "human" / track)] if track else [])
-    scores = bin_scores(inputs, Options("human-tf", targets=sorted({row["tf"] for row in sets})), HUMAN_TEST, HUMAN_BIN)
+    scores = bin_scores(inputs, Options(model, targets=sorted({row["tf"] for row in sets})), HUMAN_TEST, HUMAN_BIN)
     figures = {}
     for row in sets:
         own, peaks, dnase = (
@@ -126,8 +126,9 @@ def report_human(bench: Bench, plain: dict[str, Any]) -> None:
         *((cell, f"marks/DNase_{cell}.narrowPeak.gz") for cell in ("K562", "GM12878", "HeLa-S3")),
         ("GM12878", "coverage/ATAC_GM12878.bw"),
     ]:
-        if figures := bench.result(f"panel-track-{Path(track).name}", partial(human, bench, cell, track)):
-            own, tracked = [row for row in sets if row["cell"] == cell], figures | tracked
+        own = [row for row in sets if row["cell"] == cell]
+        if figures := bench.result(f"panel-track-{Path(track).name}", partial(human, bench, own, track)):
+            tracked = figures | tracked
             helped = float(np.mean([figures[row["peaks"]][0] >= plain[row["peaks"]][0] for row in own]))
             rows.append(
                 [
@@ -174,7 +175,7 @@ def report_motifs(bench: Bench, figures: dict[str, float]) -> None:
 
 def main() -> None:
     bench = Bench.from_arguments(__doc__)
-    if plain := bench.result("panel-human", partial(human, bench)):
+    if plain := bench.result("panel-human", partial(human, bench, human_sets(bench))):
         report_human(bench, plain)
     if figures := bench.result("panel-motifs", partial(from_motifs, bench)):
         report_motifs(bench, figures)

@@ -67,7 +67,7 @@ def _report(error: Exception) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         if isinstance(error, BrokenPipeError):
             return 0
-        log.error("%s: %s", error.filename or "output", error.strerror or error)
+        log.error("%s: %s", error.filename or "the output, or a temporary file in TMPDIR", error.strerror or error)
     elif isinstance(error, MemoryError):
         log.error("out of memory; try fewer --threads or a smaller input")
     else:

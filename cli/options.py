@@ -63,7 +63,7 @@ genome = click.option("--genome", type=FILE, help="FASTA or 2bit.")
 
 
 def inputs(positional: bool = False) -> Decorator:
-    """The genome, as an argument or an option, and its tracks."""
+    """Add the genome, as an argument or an option, and its tracks."""
 
     def build(genome: str | None, tracks: str | None, track_files: list[tuple[str, str]]) -> "Inputs":
         from cisscan.scanner import Inputs
@@ -100,7 +100,7 @@ stride = click.option(
 
 
 def scoring(task: Task, *more: Decorator) -> Decorator:
-    """The model and its targets, with any of `stride` and `machine`."""
+    """Add the model and its targets, with any of `stride` and `machine`."""
 
     def build(
         model: str | None,
@@ -179,7 +179,7 @@ genes = click.option("--genes", type=FILE, help="GTF, GFF3 or BED12: add each ca
 
 
 def outputs(formats: Sequence[str], *more: Decorator) -> Decorator:
-    """`-o` and `--format`, whose first choice is the default, with any other options of `Outputs`."""
+    """Add `-o` and `--format`, whose first choice is the default, and any other options of `Outputs`."""
 
     def build(
         output: str,

@@ -27,13 +27,13 @@ class Probes:
         return np.arange(0, self.bases.shape[1] - self.card.geometry.span + 1, stride)
 
     def scan(self, graph: bytes, stride: int = STRIDE) -> np.ndarray:
-        """[stretches, windows, targets]"""
+        """Return [stretches, windows, targets]"""
         runner, starts = Runner(graph, self.card.geometry), self.starts(stride)
         pairs = zip(self.bases, self.tracks, strict=True)
         return np.stack(list(ordered_map(lambda pair: runner.run(*pair, starts), pairs, usable_cores())))
 
     def ranges(self, graph: bytes) -> list[np.ndarray]:
-        """The ranges that a `ranges` graph reports, over all stretches."""
+        """Return the ranges that a `ranges` graph reports, over all stretches."""
         session = open_session(graph)
         names = [each.name for each in session.get_inputs()]
         feeds = (
@@ -59,7 +59,7 @@ class Probes:
 
     @torch.no_grad()
     def window_error(self, graph: bytes, network: Network, stride: int) -> float:
-        """The largest difference from the window network, run on one window at a time."""
+        """Return the largest difference from the window network, run on one window at a time."""
         span = self.card.geometry.span
         logits = [
             network(*self._tensors(index, start, span))
@@ -71,7 +71,7 @@ class Probes:
 
     @torch.no_grad()
     def region_error(self, graph: bytes, network: Network) -> float:
-        """The same for regions shorter than the window, as long, and longer."""
+                """Return the largest difference from the window network on regions of several lengths."""
         geometry, runner, errors = self.card.geometry, Runner(graph, self.card.geometry), []
         for length in (geometry.span - geometry.window // 3, geometry.span, self.bases.shape[1]):
             bases, tracks = self._tensors(0, 0, length)

@@ -37,7 +37,7 @@ class Coding(NamedTuple):
     zero: str
 
     def weights(self, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Weights [places, channels, outputs] as whole numbers, and what one unit of each output's sum is worth."""
+                """Round weights [places, channels, outputs], and return them with the scale of each output's sum."""
         shrunk = weight / self.stretch[:, None]
         steps = np.maximum(np.abs(shrunk).max((0, 1)), 1e-12) / WEIGHT_LEVELS
         return np.rint(shrunk / steps), steps * self.step
@@ -74,7 +74,7 @@ class Graph:
         return self._nodes[-1].output[0]
 
     def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
-        """A node. Inputs that are not names become constants."""
+        """Add a node. Inputs that are not names become constants."""
         result = self._node(kind, inputs, **attributes)
         if self.mode == "rounded" and kind in _ARITHMETIC:
             spread = self._node("Mul", [result, 8193.0])
@@ -88,29 +88,29 @@ class Graph:
         return self.op("Reshape", values, shape)
 
     def offsets(self, starts: str, offsets: Any) -> str:
-        """[windows, offsets]: integer positions relative to each start."""
+        """Return [windows, offsets]: integer positions relative to each start."""
         return self._node("Add", [self.op("Unsqueeze", starts, [1]), np.asarray(offsets, np.int64)[None]])
 
     def gather(self, rows: str, starts: str, offsets: Any) -> str:
-        """[windows, offsets, channels] from rows [positions, channels]."""
+        """Return [windows, offsets, channels] from rows [positions, channels]."""
         return self.op("Gather", rows, self.offsets(starts, offsets), axis=0)
 
     def corners(self) -> str:
-        """The bases as an image [1, 3, 1, length]."""
+        """Return the bases as an image [1, 3, 1, length]."""
         codes = self.op("Cast", self.reshape("bases", 1, 1, 1, -1), to=TensorProto.INT32)
         rows = [self.op("GatherElements", row.reshape(1, 1, 1, 5), codes, axis=3) for row in array(CORNERS).T]
         return self.op("Concat", *rows, axis=1)
 
     def tracks(self) -> str:
-        """[rows, bins]"""
+        """Return [rows, bins]"""
         return self.op("Cast", "tracks", to=TensorProto.FLOAT16) if self.mode == "fp16" else "tracks"
 
     def to_rows(self, image: str, channels: int) -> str:
-        """[length, channels] from an image [1, channels, 1, length]."""
+        """Return [length, channels] from an image [1, channels, 1, length]."""
         return self.reshape(self.op("Transpose", image, perm=[0, 2, 3, 1]), -1, channels)
 
     def conv(self, image: str, weight: Tensor, bias: Tensor | None = None, pad: int = 0, dilation: int = 1) -> str:
-        """A convolution of an image of height 1, which gets the CPU's blocked kernels where Conv1d does not."""
+        """Add a convolution of an image of height 1, which gets the CPU's blocked kernels where Conv1d does not."""
         inputs = [image, weight[:, :, None], *([] if bias is None else [bias])]
         return self.op("Conv", *inputs, pads=[0, pad, 0, pad], dilations=[1, dilation])
 
@@ -118,14 +118,14 @@ class Graph:
         return self.op("Add", self.op("MatMul", values, weight.T), bias)
 
     def _limits(self, values: str, channel_axis: int) -> np.ndarray | None:
-        """In `int8`, each channel's least and greatest value [2, channels], as `ranges` found them on training data."""
+        """In `int8`, return each channel's least and greatest value [2, channels] on the training data."""
         if self.mode == "ranges":
             ends = [self.op(kind, values, range(channel_axis), keepdims=1) for kind in ("ReduceMin", "ReduceMax")]
             self.range_outputs.append(self.reshape(self.op("Concat", *ends, axis=0), 2, -1))
         return next(self._ranges) if self.mode == "int8" else None
 
     def coding(self, values: str, channel_axis: int) -> Coding | None:
-        """In `int8`, how to quantize a tensor."""
+        """In `int8`, return how to quantize a tensor."""
         if (limits := self._limits(values, channel_axis)) is None:
             return None
         widths = np.maximum(np.abs(limits).max(0), 1e-12)
@@ -141,7 +141,7 @@ class Graph:
         )
 
     def product(self, encoded: str, weight: Tensor, coding: Coding | None) -> str:
-        """Values [..., places * channels] times weights [places, channels, outputs]."""
+        """Multiply values [..., places * channels] by weights [places, channels, outputs]."""
         if not coding:
             return self.op("MatMul", encoded, weight.flatten(0, 1))
         levels, steps = coding.weights(array(weight))
@@ -149,7 +149,7 @@ class Graph:
         return self.op("Mul", self.op("Cast", sums, to=TensorProto.FLOAT), steps)
 
     def conv_rows(self, rows: str, weight: Tensor, bias: Tensor | None, coding: Coding | None) -> str:
-        """A zero-padded convolution of one long stretch [1, length, channels], faster than as a product."""
+        """Add a zero-padded convolution of one long stretch [1, length, channels], which is faster than a product."""
         outputs, channels, taps = weight.shape
         spare = -channels % CHANNEL_BLOCK
         rows = self.encode(rows, coding)
@@ -173,13 +173,13 @@ class Graph:
         return self.op("Add", self.op("Mul", sums, gaps), low)
 
     def conv_as_product(self, encoded: str, weight: Tensor, coding: Coding | None) -> str:
-        """An unpadded convolution of [..., length, channels]."""
+        """Add an unpadded convolution of [..., length, channels]."""
         taps = weight.shape[2]
         shifted = [self.slice(encoded, -2, tap, tap - taps + 1 or END) for tap in range(taps)]
         return self.product(self.op("Concat", *shifted, axis=-1), weight.permute(2, 1, 0), coding)
 
     def finish(self, logits: str) -> onnx.ModelProto:
-        """The model whose `scores` are the calibrated probabilities of logits [windows, targets]."""
+        """Return the model whose `scores` are the calibrated probabilities of logits [windows, targets]."""
         if self.mode == "fp16":
             logits = self.op("Cast", logits, to=TensorProto.FLOAT)
         targets = self.card.targets

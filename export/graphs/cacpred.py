@@ -70,7 +70,7 @@ def _strand(graph: Graph, network: CacPred, index: int, bases: str, starts: str)
 
 
 def _dense(network: CacPred) -> Tensor:
-    """[targets, window, channels]"""
+    """Return [targets, window, channels]"""
     return network.dense.weight.double().view(network.dense.out_features, WINDOW, -1)
 
 

@@ -9,7 +9,7 @@ BLOCK = 8
 
 
 def _channels(graph: Graph, network: RegCnn) -> str:
-    """[1, length, channels], without the context, so that a window's start is also the index of its first row."""
+        """Return [1, length, channels] without the context, so that a window's start is the index of its first row."""
     parts, context = [], network.geometry.context
     if network.motifs:
         filters, biases = network.motifs.filters()
@@ -25,7 +25,7 @@ def _channels(graph: Graph, network: RegCnn) -> str:
 def _layer(
     graph: Graph, network: RegCnn, index: int, rows: str, pads: tuple[int, int] | None, coding: Coding | None
 ) -> str:
-    """With pads, as a matrix product. Without, as a convolution of one long stretch, padded at both ends."""
+    """Add a layer: with pads as a matrix product, and without as a convolution of one long stretch."""
     layer, activation = network.convolutions[index], network.activations[index]
     assert isinstance(layer, nn.Conv1d) and isinstance(activation, nn.PReLU)
     if pads:
@@ -37,7 +37,7 @@ def _layer(
 
 
 def _sums(graph: Graph, rows: str, first: int, count: int) -> str:
-    """[windows, channels]: the sum of `count` rows, from `first` rows after each start, mostly by blocks."""
+    """Return [windows, channels]: the sum of `count` rows, from `first` rows after each start, mostly by blocks."""
     blocks, size = rows, 1
     while size < BLOCK:
         blocks, size = graph.op("Add", graph.slice(blocks, 0, 0, -size), graph.slice(blocks, 0, size)), 2 * size
@@ -60,8 +60,10 @@ def _head(graph: Graph, network: RegCnn, means: str) -> str:
 
 
 def scan_graph(graph: Graph, network: RegCnn, edges: bool = True, products: bool = False) -> str:
-    """A window's zero padding reaches 3, 6, 8 and then 10 positions in from each end. Those are recomputed, layer by
-    layer, from the window's own edge and the shared rows beside it. Without `edges` the graph is approximate.
+    """Build the scan graph. Without `edges` it is approximate.
+
+    A window's zero padding reaches 3, 6, 8 and then 10 positions in from each end. Those are recomputed, layer by
+    layer, from the window's own edge and the shared rows beside it.
 
     In int8, `products` are slower than convolutions, but do not round their sums to bytes.
     """
@@ -92,7 +94,7 @@ def scan_graph(graph: Graph, network: RegCnn, edges: bool = True, products: bool
 
 
 def region_graph(graph: Graph, network: RegCnn) -> str:
-    """The paper's three stages on one region of any length."""
+    """Build the graph of the paper's three stages on one region of any length."""
     rows, window = _channels(graph, network), network.geometry.window
     if network.kernels:
         shape = graph.op("Shape", rows)

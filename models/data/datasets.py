@@ -35,14 +35,14 @@ class Part(Protocol):
     truths: Sequence[Truth]
     region: Intervals
     sites: Intervals
-    room: Intervals
-    """Where in a genome the middle of a negative may lie. Records have no such room."""
+    allowed: Intervals
+    """Where in a genome the middle of a negative may lie. It is empty for records."""
 
     def draw(self, rng: np.random.Generator, hard: np.ndarray) -> Intervals:
-        """One epoch's examples in random order. Some of the negatives are centred on the `hard` positions."""
+        """Return one epoch's examples in random order. Some of the negatives are centred on the `hard` positions."""
 
     def sample(self, rng: np.random.Generator) -> Intervals:
-        """A fixed set of examples to measure by: every positive once, and negatives."""
+        """Return a fixed set of examples to measure by: every positive once, and negatives."""
 
 
 class Dataset(Protocol):
@@ -50,16 +50,16 @@ class Dataset(Protocol):
     truths: Sequence[Truth]
 
     def parts(self, fold: int, folds: int, within: Part | None = None) -> tuple[Part, Part]:
-        """The training and the held-out side, when one of so many folds of the data, or of a part, is held out."""
+        """Return the training and held-out parts, with one fold of the data, or of a part, held out."""
 
 
 def reach_of(geometry: Geometry) -> int:
-    """The bases that one example can touch."""
+    """Return the bases that one example can touch."""
     return geometry.span + 2 * SHIFT
 
 
 def _cycle(count: int, wanted: int, rng: np.random.Generator) -> np.ndarray:
-    """So many indices, each as often as the others."""
+    """Return random indices, each drawn as often as the others."""
     return np.concatenate([rng.permutation(count) for _ in range(-(-wanted // count))])[:wanted]
 
 
@@ -84,7 +84,7 @@ class GenomePart:
     truths: Sequence[Truth]
     region: Intervals
     sites: Intervals
-    room: Intervals
+    allowed: Intervals
 
     @cached_property
     def _fixed(self) -> Intervals:
@@ -92,18 +92,18 @@ class GenomePart:
 
     @cached_property
     def _pool(self) -> tuple[np.ndarray, np.ndarray]:
-        middles = negatives.uniform(self.room, 100_000, np.random.default_rng(self.data.seed))
+        middles = negatives.uniform(self.allowed, 100_000, np.random.default_rng(self.data.seed))
         return middles, self.store.gc(middles, self.data.geometry.window)
 
     def _negatives(self, positives: Intervals, rng: np.random.Generator, matched_share: float) -> Intervals:
         if self.data.task == "crm":
             if self.data.recipe.fresh_negatives:
-                return _around(negatives.uniform(self.room, len(positives), rng))
-            return negatives.length_matched(self.room, positives.lengths, rng)
+                return _around(negatives.uniform(self.allowed, len(positives), rng))
+            return negatives.length_matched(self.allowed, positives.lengths, rng)
         matched = positives.middles[: round(len(positives) * matched_share)]
         pool, offered = self._pool
         chosen = pool[negatives.gc_matched(self.store.gc(matched, self.data.geometry.window), offered, rng)]
-        return _around(np.r_[chosen, negatives.uniform(self.room, len(positives) - len(matched), rng)])
+        return _around(np.r_[chosen, negatives.uniform(self.allowed, len(positives) - len(matched), rng)])
 
     def draw(self, rng: np.random.Generator, hard: np.ndarray) -> Intervals:
         recipe = self.data.recipe
@@ -154,13 +154,13 @@ class GenomeData:
             )
         self.sites = self._inside(Intervals.join(*(truth.sites for truth in truths)), region)
         self._cuts = splits.borders(split, region, self.sites, genes.spans if genes else None, self.reach)
-        room = Intervals.join(*(truth.negative for truth in truths)).merged().within(region)
+        allowed = Intervals.join(*(truth.negative for truth in truths)).merged().within(region)
         if len(truths) == 1 and not recipe.fresh_negatives and task == "tf":
-            room = room.widened(-(geometry.window // 2)).merged()
+            allowed = allowed.widened(-(geometry.window // 2)).merged()
         if genes and task == "crm":
-            room = room.within(negatives.away_from_gene_signals(genes, region))
+            allowed = allowed.within(negatives.away_from_gene_signals(genes, region))
         most = min(MAX_BACKGROUND, MAX_TRACK_VALUES * geometry.bin // max(2 * len(source.tracks), 1))
-        self._room = room.spread(most // 50_000, 50_000)
+        self._room = allowed.spread(most // 50_000, 50_000)
         self.store = Store.load(source, Intervals.join(self.sites, self._room).widened(self.reach))
 
     def _core(self, region: Intervals) -> Intervals:
@@ -177,13 +177,13 @@ class GenomeData:
         return self.part(region.without(held_out)), self.part(held_out)
 
     def part(self, region: Intervals) -> Part:
-        sites, room = self._inside(self.sites, region), self._room.within(self._core(region))
-        if not len(sites) or room.bases < 10 * len(sites):
+        sites, allowed = self._inside(self.sites, region), self._room.within(self._core(region))
+        if not len(sites) or allowed.bases < 10 * len(sites):
             raise InputError(
-                f"no room for negatives: a part of the data has {len(sites):,} positives and {room.bases:,} free "
+                f"no room for negatives: a part of the data has {len(sites):,} positives and {allowed.bases:,} free "
                 f"bases of {region.bases:,}; widen --region or use a stricter set of positives"
             )
-        return GenomePart(self, self.store, self.truths, region, sites, room)
+        return GenomePart(self, self.store, self.truths, region, sites, allowed)
 
 
 @dataclass
@@ -194,7 +194,7 @@ class RecordPart:
     region: Intervals
     sites: Intervals
     others: Intervals
-    room: Intervals = field(default_factory=Intervals.of)
+    allowed: Intervals = field(default_factory=Intervals.of)
 
     def draw(self, rng: np.random.Generator, hard: np.ndarray) -> Intervals:
         recipe = self.data.recipe

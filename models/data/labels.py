@@ -61,12 +61,12 @@ class Truth:
 
 
 def _contigs_with(sites: Intervals, contigs: Contigs) -> Intervals:
-    """A contig without a single site was probably never assayed, so it says nothing about where sites are not."""
+    """Return the contigs that hold a site. Any other was probably never assayed, so it gives no negatives."""
     return contigs.spans[np.unique(locate(sites.starts)[0])]
 
 
 def label(truths: Sequence[Truth], middles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For windows with these middles, whether each is positive and whether it is known: [windows, targets], 0 or 1."""
+    """Return whether each window is positive, and whether that is known, both [windows, targets]."""
     positive = np.stack([truth.positive.index_of(middles) >= 0 for truth in truths], 1)
     negative = np.stack([truth.negative.index_of(middles) >= 0 for truth in truths], 1)
     return positive.astype(np.float32), (positive | negative).astype(np.float32)

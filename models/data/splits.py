@@ -29,7 +29,7 @@ def borders(split: Split, region: Intervals, sites: Intervals, genes: Intervals 
 
 
 def deal(sizes: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:
-    """A fold for each unit: in random order, each joins the fold that so far has the fewest sites."""
+    """Assign each unit a fold: in random order, each joins the fold that so far has the fewest sites."""
     assigned = rng.integers(folds, size=len(sizes))
     totals = np.zeros(folds)
     for unit in rng.permutation(np.flatnonzero(sizes)):
@@ -39,7 +39,7 @@ def deal(sizes: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def make_folds(cuts: np.ndarray, sites: Intervals, folds: int, rng: np.random.Generator) -> list[Intervals]:
-    """The stretches of each fold. With fewer occupied units than folds, there is a fold for each."""
+    """Return the stretches of each fold. With fewer occupied units than folds, there is a fold for each."""
     units = Intervals(cuts, np.r_[cuts[1:], 1 << 62])
     sizes = np.bincount(units.index_of(sites.middles), minlength=len(units))
     folds = max(min(folds, int(np.count_nonzero(sizes))), 1)

@@ -44,11 +44,11 @@ class Store:
         return positions + (np.cumsum(self.pieces.lengths) - self.pieces.ends)[index]
 
     def read_bases(self, starts: np.ndarray, length: int) -> np.ndarray:
-        """[examples, length]"""
+        """Return [examples, length]"""
         return sliding_window_view(self.bases, length)[self.offsets(starts)]
 
     def read_tracks(self, starts: np.ndarray, length: int, tracks: np.ndarray | None = None) -> np.ndarray:
-        """[examples, bins, rows], from the nearest bin: at most half a bin out of step with the bases."""
+        """Return [examples, bins, rows], from the nearest bin: at most half a bin out of step with the bases."""
         tracks = self.tracks if tracks is None else tracks
         firsts = np.minimum((self.offsets(starts) + self.bin // 2) // self.bin, len(tracks) - length // self.bin)
         return tracks[firsts[:, None] + np.arange(length // self.bin)]

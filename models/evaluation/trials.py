@@ -102,11 +102,11 @@ def on_peaks(scan: Scan, source: Source, truth: Truth, region: Intervals) -> Tri
     """Score the window on each summit against one of like GC content that overlaps no peak."""
     rng, window = np.random.default_rng(0), scan.model.card.geometry.window
     summits = truth.sites.starts[region.index_of(truth.sites.starts) >= 0]
-    room = truth.negative.within(region).widened(-(window // 2)).merged()
-    if not len(summits) or not room.bases:
-        raise InputError(f"the region holds {len(summits)} peaks and {room.bases:,} bases for negatives; widen it")
+    allowed = truth.negative.within(region).widened(-(window // 2)).merged()
+    if not len(summits) or not allowed.bases:
+        raise InputError(f"the region holds {len(summits)} peaks and {allowed.bases:,} bases for negatives; widen it")
 
-    pool = negatives.uniform(room, min(50 * len(summits), 200_000), rng)
+    pool = negatives.uniform(allowed, min(50 * len(summits), 200_000), rng)
     wanted, offered = (gc_around(source.genome.read, each, window) for each in (summits, pool))
     middles = np.r_[summits, pool[negatives.gc_matched(wanted, offered, rng)]]
 
@@ -119,7 +119,7 @@ def on_peaks(scan: Scan, source: Source, truth: Truth, region: Intervals) -> Tri
 def label_bins(
     truth: Truth, sites: Intervals, region: Intervals, is_tf: bool
 ) -> tuple[Intervals, np.ndarray, np.ndarray]:
-    """A region's 200-base bins, whether each is positive, and whether it counts.
+    """Return a region's 200-base bins, whether each is positive, and whether it counts.
 
     A bin is positive if it holds a summit or its middle is in a CRM, and negative if it lies over two bins from every
     peak or CRM (`sites`).

@@ -50,12 +50,12 @@ class Match:
 
 
 def bits(shares: np.ndarray) -> np.ndarray:
-    """The information in each column of [length, 4]."""
+    """Return the information in each column of [length, 4]."""
     return 2 + (shares * np.log2(shares.clip(1e-9))).sum(1)
 
 
 def positive_windows(peaks: StrPath | None, genome: StrPath | None, records: StrPath | None, span: int) -> np.ndarray:
-    """[examples, span] around the summits of peaks, or the middles of records; a random sample of many."""
+    """Return [examples, span] around the summits of peaks, or the middles of records; a random sample of many."""
     source: Genome | Records
     if peaks and genome:
         source = Genome(genome)
@@ -70,7 +70,7 @@ def positive_windows(peaks: StrPath | None, genome: StrPath | None, records: Str
 
 
 def _best_sites(network: Network, bases: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each filter's strongest activation in each example, with its place and strand, each [examples, filters]."""
+        """Return each filter's strongest activation, its place and its strand, each [examples, filters]."""
     filters, biases = network.learned_filters()
     first = max((bases.shape[1] - SEARCHED) // 2, 0)
     both = torch.cat([filters, filters.flip(1, 2)]), biases.repeat(2)
@@ -91,7 +91,7 @@ def _logits(network: Network, bases: np.ndarray, rows: int, column: int) -> Tens
 
 @torch.no_grad()
 def discover(network: Network, bases: np.ndarray, rows: int, column: int) -> list[Found]:
-    """Motifs from positive windows [examples, span], the most important first."""
+    """Return motifs from positive windows [examples, span], the most important first."""
     strengths, places, reverse = _best_sites(network, bases)
     length = network.learned_filters()[0].shape[2]
     patches, judged = sliding_window_view(bases, length, axis=1), bases[:EFFECT_EXAMPLES]
@@ -131,7 +131,7 @@ def _merged(found: list[Found]) -> list[Found]:
 
 
 def match(found: list[Found], database: list[Motif]) -> list[list[Match]]:
-    """Each motif's closest known ones by Tomtom, with Benjamini-Hochberg q-values over the database."""
+    """Return each motif's closest known ones by Tomtom, with Benjamini-Hochberg q-values over the database."""
     from memelite import tomtom
 
     p_values, *_, strands = tomtom(

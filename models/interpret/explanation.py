@@ -121,7 +121,7 @@ class Explainer:
         return (_mean_gradients(weighed, [bases], [shuffled], steps)[0] * (bases - shuffled))[0].sum(1)
 
     def motif_names(self) -> list[str]:
-        """The known motifs' names, or each learned filter's number and best word."""
+        """Return the known motifs' names, or each learned filter's number and best word."""
         if "motif_names" in self.card.network:
             return list(self.card.network["motif_names"])
         words = ("".join("ACGT"[base] for base in each.argmax(0)) for each in self.network.learned_filters()[0])

@@ -17,13 +17,13 @@ MIN_Z = 3.5
 
 
 def _words(codes: np.ndarray) -> np.ndarray:
-    """The number of the word at each place, or 4**SEED_WORD if it holds an unknown base."""
+    """Return the number of the word at each place, or 4**SEED_WORD if it holds an unknown base."""
     views = sliding_window_view(codes, SEED_WORD, axis=1)
     return np.where((views == UNKNOWN).any(2), 4**SEED_WORD, views @ 4 ** np.arange(SEED_WORD, dtype=np.int32))
 
 
 def _holders(words: np.ndarray) -> np.ndarray:
-    """How many sequences hold each word."""
+    """Count the sequences that hold each word."""
     ordered = np.sort(words, axis=1)
     return np.bincount(ordered[np.diff(ordered, prepend=-1) != 0], minlength=4**SEED_WORD + 1)[:-1]
 
@@ -58,7 +58,7 @@ def enriched_motifs(positives: np.ndarray, negatives: np.ndarray, count: int, le
 
 
 def best_matches(matrices: list[np.ndarray], codes: np.ndarray) -> np.ndarray:
-    """[sequences, matrices]: each matrix's best score on either strand of sequences [count, bases]."""
+    """Return [sequences, matrices]: each matrix's best score on either strand of sequences [count, bases]."""
     if not matrices:
         return np.zeros((len(codes), 0))
     filters = torch.tensor(np.array(matrices), dtype=torch.float32)
@@ -94,7 +94,7 @@ def starting_motifs(
 
 
 def similarity(first: np.ndarray, second: np.ndarray) -> float:
-    """The cosine between two matrices [4, length], at their best offset and strand."""
+    """Return the cosine between two matrices [4, length], at their best offset and strand."""
     first, second = first - first.mean(0), second - second.mean(0)
     strands = (second, second[::-1, ::-1])
     best = max(

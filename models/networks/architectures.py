@@ -18,7 +18,7 @@ ARCHITECTURES: dict[str, type[Network]] = {
 
 
 def build(card: Card, dropout: float = 0.0) -> Network:
-    """The network that a card describes, with fresh weights."""
+    """Return the network that a card describes, with fresh weights."""
     if card.arch not in ARCHITECTURES:
         raise InputError(f"this release has no network named '{card.arch}'; upgrade cisscan")
     return ARCHITECTURES[card.arch](card.network, card.tracks.rows, len(card.targets), dropout)

@@ -36,7 +36,7 @@ class MirroredConv(nn.Conv1d):
 
 
 def _convolve_and_pool(bases: Tensor, filters: Tensor) -> tuple[Tensor, Tensor]:
-    """Each filter's best score in each bin and where it lies, both [batch, bins, filters]."""
+    """Return each filter's best score in each bin and where it lies, both [batch, bins, filters]."""
     best, places = F.max_pool2d(F.conv2d(as_image(bases), filters[:, :, None]), (1, BIN), return_indices=True)
     return from_image(best), from_image(places)
 
@@ -132,7 +132,7 @@ class Compact(Network):
             self.thresholds.data[index] = -self.settings["seed_threshold"]
 
     def motif_filters(self) -> tuple[Tensor, Tensor]:
-        """Filters [2 * motifs, 3, length] and their biases: the forward strand's, then the reverse's, mirrored."""
+                """Return filters [2 * motifs, 3, length] and biases: the forward strand's, then their mirror images."""
         both = torch.cat([self.filters, self.filters.flip(0, 1, 2)])
         return corner_filters(both), torch.cat([self.thresholds, self.thresholds.flip(0)])
 
@@ -176,6 +176,6 @@ def _means(values: Tensor, size: int) -> Tensor:
 
 
 def _fold(values: Tensor, combine: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
-    """Each channel combined with its mirror image, which is the same channel on the other strand."""
+    """Return each channel combined with its mirror image, which is the same channel on the other strand."""
     forward, reverse = values.chunk(2, 2)
     return combine(forward, reverse.flip(2))

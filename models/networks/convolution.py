@@ -8,12 +8,12 @@ from torch.nn import functional as F
 
 
 def middle(values: Tensor, length: int) -> Tensor:
-    """The middle of the second axis."""
+    """Return the middle of the second axis."""
     return values.narrow(1, (values.shape[1] - length) // 2, length)
 
 
 def as_image(values: Tensor) -> Tensor:
-    """A view as [batch, channels, 1, length]."""
+    """Return a view as [batch, channels, 1, length]."""
     return values[:, None].permute(0, 3, 1, 2)
 
 
@@ -55,6 +55,6 @@ class _Convolution(torch.autograd.Function):
 
 
 def convolve(values: Tensor, weight: Tensor, bias: Tensor | None, padding: int = 0, dilation: int = 1) -> Tensor:
-    """As `conv1d`, with weights [outputs, inputs, taps]."""
+    """Do as `conv1d`, with weights [outputs, inputs, taps]."""
     result: Tensor = (_plain if values.is_cuda else _Convolution.apply)(values, weight, padding, dilation)
     return result if bias is None else result + bias

@@ -77,61 +77,61 @@ class Network(nn.Module):
 
     @classmethod
     def defaults(cls, task: Task, targets: int) -> tuple[dict[str, Any], Recipe]:
-        """The settings that build the network, and its recipe."""
+        """Return the settings that build the network, and its recipe."""
         raise NotImplementedError
 
     @classmethod
     def fine_tuning(cls, recipe: Recipe) -> Recipe:
-        """The recipe for starting from a trained model."""
+        """Return the recipe for starting from a trained model."""
         return replace(recipe, learning_rate=recipe.learning_rate / 3)
 
     @classmethod
     def for_teachers(cls, settings: dict[str, Any]) -> dict[str, Any]:
-        """The settings of fresh teachers, which never scan a genome and so may be slower."""
+        """Return the settings of fresh teachers, which never scan a genome and so may be slower."""
         return settings
 
     def prepare(self, positives: list[np.ndarray], negatives: np.ndarray, motifs: list[Motif]) -> None:
         """Start a fresh network from sample sequences [examples, span], one array for each target, and known motifs."""
 
     def motif_hits(self, bases: Tensor) -> Tensor:
-        """The first layer [batch, places, channels] from one-hot bases [batch, length, 4]."""
+        """Return the first layer [batch, places, channels] from one-hot bases [batch, length, 4]."""
         raise NotImplementedError
 
     def from_hits(self, hits: Tensor, tracks: Tensor) -> Tensor:
-        """The rest: logits [batch, windows, targets]. Most networks take one window; some take many, a bin apart."""
+                """Return logits [batch, windows, targets] from the first layer. Most networks take one window."""
         raise NotImplementedError
 
     def slide(self, bases: Tensor, tracks: Tensor) -> Tensor:
         return self.from_hits(self.motif_hits(one_hot(bases)), tracks)
 
     def forward(self, bases: Tensor, tracks: Tensor) -> Tensor:
-        """Logits [batch, targets] from codes [batch, span] and tracks [batch, span / bin, rows]."""
+        """Return logits [batch, targets] from codes [batch, span] and tracks [batch, span / bin, rows]."""
         return self.slide(bases, tracks)[:, 0]
 
     def whole(self, regions: list[tuple[Tensor, Tensor]]) -> Tensor:
-        """Logits [regions, targets] from the hits and tracks of regions of any length, if it `takes_regions`."""
+        """Return logits [regions, targets] from the hits and tracks of regions of any length, if it `takes_regions`."""
         raise NotImplementedError
 
     def learned_filters(self) -> tuple[Tensor, Tensor]:
-        """The first layer's weights [filters, 4, length] and biases, where it learns them."""
+        """Return the first layer's weights [filters, 4, length] and biases, where it learns them."""
         raise NotImplementedError
 
     def motif_of_channel(self) -> Tensor:
-        """For each channel of the hits, the motif or filter that it belongs to."""
+        """Return for each channel of the hits, the motif or filter that it belongs to."""
         raise NotImplementedError
 
 
 def one_hot(bases: Tensor) -> Tensor:
-    """[batch, length, 4] from codes. An unknown base is a quarter of each."""
+    """Return [batch, length, 4] from codes. An unknown base is a quarter of each."""
     table = torch.cat([torch.eye(4), torch.full((1, 4), 0.25)]).to(bases.device)
     return nn.functional.embedding(bases.long(), table)
 
 
 def corners(bases: Tensor) -> Tensor:
-    """[batch, length, 3] from one-hot bases."""
+    """Return [batch, length, 3] from one-hot bases."""
     return bases @ CORNERS[:4].to(bases.device)
 
 
 def corner_filters(filters: Tensor) -> Tensor:
-    """Filters [count, 3, width] that equal filters [count, 4, width] less each column's mean."""
+    """Return filters [count, 3, width] that equal filters [count, 4, width] less each column's mean."""
     return torch.einsum("fbw,bc->fcw", filters, CORNERS[:4].to(filters.device) / 4)

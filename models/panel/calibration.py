@@ -61,9 +61,9 @@ def calibrate_panel(file: ModelFile, panel: Panel, motifs: Sequence[Motif], base
     floors = [least_match_of(rarities(matrix), 3.0) for matrix in rows["matrix"][:count]]
     targets = [structs.replace(target, least_match=least) for target, least in zip(card.targets, floors, strict=True)]
     scan = Scan(Model(file.with_targets([*targets, *(target for target, _ in made)], rows), "cpu"))
-    room = Intervals.join(panel.room(0), panel.room(1)).merged()
-    middles = tile(room.spread(max(4 * bases // STRETCH, 1), STRETCH), STRIDE)[0].middles
-    middles = middles[room.index_of(middles) >= 0][:: 2 if len(middles) > 500_000 else 1]
+    allowed = Intervals.join(panel.allowed(0), panel.allowed(1)).merged()
+    middles = tile(allowed.spread(max(4 * bases // STRETCH, 1), STRETCH), STRIDE)[0].middles
+    middles = middles[allowed.index_of(middles) >= 0][:: 2 if len(middles) > 500_000 else 1]
     is_held_out, proteins = panel.regions[1].index_of(middles) >= 0, [*range(count), *examples]
     targets, proposals = list(scan.targets), []
     for cell in [None, *list(panel.tracks)[:1]]:
@@ -83,7 +83,7 @@ def calibrate_panel(file: ModelFile, panel: Panel, motifs: Sequence[Motif], base
 
     view, changes = (
         _View(panel, scan.card),
-        _changes(scan, _View(panel, scan.card), uniform(room, SUBSTITUTIONS, rng), rng),
+        _changes(scan, _View(panel, scan.card), uniform(allowed, SUBSTITUTIONS, rng), rng),
     )
     single = [
         file.with_targets([targets[at]], {key: own[at : at + 1] for key, own in rows.items()}) for at in range(count)

@@ -61,7 +61,7 @@ class Panel:
         summits = np.unique(np.concatenate([truth.sites.starts for truth in self.truths]))
         return Intervals(summits, summits + 1)
 
-    def room(self, part: int) -> Intervals:
+    def allowed(self, part: int) -> Intervals:
         """Return where a window's middle may lie in the training part (0) or the held-out one (1)."""
         known = Intervals.join(
             *(truth.negative.merged() for truth in self.truths[:20]), self.summits.widened(WINDOW)
@@ -103,16 +103,16 @@ class Panel:
 
     def peak_middles(self, part: int, rng: np.random.Generator, most: int = MAX_PEAK_EXAMPLES) -> np.ndarray:
         """Return summits of any set, at most one in each half window."""
-        summits = self.summits.starts[self.room(part).index_of(self.summits.starts) >= 0]
+        summits = self.summits.starts[self.allowed(part).index_of(self.summits.starts) >= 0]
         summits = rng.permutation(summits)
         return np.sort(rng.permutation(summits[np.unique(summits // (WINDOW // 2), return_index=True)[1]])[:most])
 
     def background_middles(self, part: int, rng: np.random.Generator, most: int = MAX_BACKGROUND) -> np.ndarray:
         """Return random places away from every summit."""
-        room = self.room(part).without(self.summits.widened(WINDOW // 2))
-        if not room.bases:
+        allowed = self.allowed(part).without(self.summits.widened(WINDOW // 2))
+        if not allowed.bases:
             raise InputError("no room for negatives: the peaks cover the whole region; widen --region")
-        return np.sort(uniform(room, min(room.bases // BACKGROUND_STEP + 1, most), rng))
+        return np.sort(uniform(allowed, min(allowed.bases // BACKGROUND_STEP + 1, most), rng))
 
 
 def covered(points: Intervals, spans: Intervals) -> np.ndarray:

@@ -62,15 +62,15 @@ class Frozen:
 
 @torch.no_grad()
 def freeze(network: Sites, panel: Panel, plain: np.ndarray, rng: np.random.Generator) -> Frozen:
-    room, span = panel.room(0), network.geometry.span
+    allowed, span = panel.allowed(0), network.geometry.span
     places = [panel.summits]
     for tracks, *_ in panel.tracks.values():
-        pool = np.sort(uniform(room, min(room.bases // WINDOW, 400_000), rng))
+        pool = np.sort(uniform(allowed, min(allowed.bases // WINDOW, 400_000), rng))
         places.append(Intervals(pool, pool)[track_rows(tracks, pool, 4 * STEP)[:, 0].mean(1) > OPEN])
-    near = Intervals.join(*places).widened(WINDOW // 2).merged().within(room)
+    near = Intervals.join(*places).widened(WINDOW // 2).merged().within(allowed)
     strata = [
         (each, min(most, each.bases // STEP + 1))
-        for each, most in ((near, WINDOWS), (room.without(near), WINDOWS // 2))
+        for each, most in ((near, WINDOWS), (allowed.without(near), WINDOWS // 2))
         if each.bases
     ]
     middles = np.concatenate([uniform(each, count, rng) for each, count in strata])
@@ -86,7 +86,7 @@ def freeze(network: Sites, panel: Panel, plain: np.ndarray, rng: np.random.Gener
             network.best_matches(best_matches_by_bin(middle(bases, inner + LENGTH - 1), matrices))[:, 0].byte()
         )
     versions = {
-        panel.cells.index(cell): [rows for each in own for rows in _versions(each, room, middles, span, rng)]
+        panel.cells.index(cell): [rows for each in own for rows in _versions(each, allowed, middles, span, rng)]
         for cell, own in panel.tracks.items()
     }
     labels, shares = (
@@ -97,14 +97,14 @@ def freeze(network: Sites, panel: Panel, plain: np.ndarray, rng: np.random.Gener
 
 
 def _versions(
-    tracks: TrackSet, room: Intervals, middles: np.ndarray, span: int, rng: np.random.Generator
+    tracks: TrackSet, allowed: Intervals, middles: np.ndarray, span: int, rng: np.random.Generator
 ) -> list[Tensor]:
     """Return a track's rows around each window, several times over, and for peaks also as simulated coverage."""
     rows, track = track_rows(tracks, middles, span), tracks.tracks[0]
     if track.signal.is_coverage:
         return [torch.from_numpy(rows).half()] * 2
     # Coverage is scaled by its whole library, so it is simulated on continuous sequence and not on the windows alone.
-    pieces = Intervals.join(room.spread(2000, 20_000), Intervals(middles, middles + 1)).widened(span)
+    pieces = Intervals.join(allowed.spread(2000, 20_000), Intervals(middles, middles + 1)).widened(span)
     pieces = Intervals(pieces.starts // STEP * STEP, -(-pieces.ends // STEP) * STEP).merged()
     strengths = np.concatenate([tracks.read(part)[0] for part in split(pieces, STEP << 18)])
     bins = (pieces.bases_before(middles - span // 2)[:, None] + STEP // 2) // STEP + np.arange(span // STEP)

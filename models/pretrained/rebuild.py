@@ -31,7 +31,7 @@ NOTES = {
         "REDfly CRMs of February 2020 on dm6 chr2L, with 32 tracks of 15 assays.",
         f"{FLY_SEQUENCE} CRMs: REDfly, via HalfonLab/pCRMeval. Tracks: {FLY_PEAKS}; Thomas et al. 2011; Koenecke et "
         "al. 2016; Bravo González-Blas et al. 2020; Brennan et al. 2023; Mohana et al. 2023; Nowling et al. 2023. "
-        "Starting filters: JASPAR 2020.",
+        "Starting filters: JASPAR 2026.",
         "Trained on flies only, and on signal derived from peak calls and simulated from them, never on real read "
         "coverage. Its labels and tracks pool all tissues, so it finds CRMs that are active anywhere. Many come from "
         "STARR-seq in cell lines.",

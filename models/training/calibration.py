@@ -78,7 +78,7 @@ def calibrate(raw: Model, source: Source | None, parts: tuple[Part, Part], bases
     card, (training, held_out), scan = raw.card, parts, Scan(raw)
     sample, truths = sample_held_out(held_out, card.geometry, bases), held_out.truths
     region = Intervals.join(training.region, held_out.region).merged()
-    room = Intervals.join(*(truth.negative for truth in truths)).merged().within(region)
+    allowed = Intervals.join(*(truth.negative for truth in truths)).merged().within(region)
 
     def scores(assays: tuple[int, ...], middles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if isinstance(held_out, RecordPart):
@@ -102,7 +102,7 @@ def calibrate(raw: Model, source: Source | None, parts: tuple[Part, Part], bases
                 fit_target(truth, sample, logits[:, at], card.geometry.footprint) for at, truth in enumerate(truths)
             ]
         budget = 4 * bases // max(len(card.strata.assay_sets) // 2, 1)
-        wide = _middles(room.spread(max(budget // STRETCH, 1), STRETCH)) if source else sample.middles
+        wide = _middles(allowed.spread(max(budget // STRETCH, 1), STRETCH)) if source else sample.middles
         wide_logits, wide_classes = scores(assays, wide) if source else (logits, classes)
         for at, (target, truth) in enumerate(zip(targets, truths, strict=True)):
             if target.held_out:

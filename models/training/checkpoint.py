@@ -65,7 +65,7 @@ def restore(card: Card, weights: dict[str, Tensor], path: object) -> Network:
 
 
 def pack_weights(network: Network) -> bytes:
-    """The weights as an npz archive with fixed dates, so that equal weights give equal files."""
+    """Return the weights as an npz archive with fixed dates, so that equal weights give equal files."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, values in network.state_dict().items():
@@ -75,7 +75,7 @@ def pack_weights(network: Network) -> bytes:
 
 
 def network_of(file: ModelFile) -> Network:
-    """The window network that a model file was exported from."""
+    """Return the window network that a model file was exported from."""
     try:
         with np.load(io.BytesIO(file.attachment("weights")), allow_pickle=False) as archive:
             weights = {name: torch.from_numpy(archive[name]) for name in archive}

@@ -53,7 +53,7 @@ class Distiller:
         self._labels = mean.sigmoid()
 
     def draw(self, rng: np.random.Generator) -> Intervals:
-        """One epoch's examples, in random order."""
+        """Return one epoch's examples, in random order."""
         count = 2 * self._loader.recipe.positives(len(self._part.sites))
         middles = np.where(
             rng.random(count) < SITE_SHARE,

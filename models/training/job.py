@@ -110,7 +110,7 @@ class Job(BaseJob):
         fit(self._fresh(self.card, recipe, parts[0], seed), loader, parts, seed, progress, after_epoch, distiller)
 
     def cross_validate(self, recipe: Recipe, folds: int) -> list[dict[str, float]]:
-        """Each fold's best held-out figures. The folds divide the training part, and never see the held-out one."""
+                """Return each fold's best figures. The folds divide the training part, and never see the held-out one."""
         figures = []
         for fold in range(folds):
             parts, progress = self.data.parts(fold, folds, self.parts[0]), Progress()
@@ -122,7 +122,7 @@ class Job(BaseJob):
         return figures
 
     def _search(self) -> Recipe:
-        """The CacPred paper's search, over a grid around the recipe."""
+        """Run the CacPred paper's search, over a grid around the recipe."""
         recipe, means = self.recipe, {}
         sizes, rates = (
             (recipe.batch_size, max(recipe.batch_size // 2, 1)),
@@ -149,7 +149,7 @@ class Job(BaseJob):
         )
 
     def _probes(self, name: str, part: Part) -> dict[str, Tensor]:
-        """Stretches around examples, half of them positive, since scores move most where they are not near 0."""
+        """Return stretches around examples, half of them positive, since scores move most where they are not near 0."""
         rng, geometry = np.random.default_rng(self.request.seed), self.card.geometry
         examples = part.sample(rng).middles
         middles = np.r_[

@@ -44,7 +44,7 @@ class Progress:
 
 
 def rate_share(recipe: Recipe, epoch: float) -> float:
-    """The share of the full learning rate, part of the way through training."""
+    """Return the share of the full learning rate, part of the way through training."""
     if recipe.schedule == "cosine":
         done = epoch / recipe.epochs
         return min(0.1 + done / 0.04, 1.0) * (1 + math.cos(math.pi * done)) / 2
@@ -92,7 +92,7 @@ def _loss(outcome: Outcome) -> Tensor:
 
 @torch.no_grad()
 def validate(network: Network, loader: BatchLoader, examples: Intervals) -> dict[str, float]:
-    """Figures on fixed examples, as means over the targets that have both labels there."""
+    """Return figures on fixed examples, as means over the targets that have both labels there."""
     network.eval()
     run = loader.regions if loader.recipe.whole_share else loader.windows
     outcomes = [run(network, part) for part in _slices(examples, _pass_size(network, loader.recipe))]
@@ -133,7 +133,7 @@ def fit(
         rng = np.random.default_rng([seed, epoch])
         torch.manual_seed(int(rng.integers(1 << 62)))
         if recipe.hard_share and epoch == max(recipe.epochs // 3, 1):
-            progress.hard = torch.from_numpy(mine(average, loader, training.room, rng))
+            progress.hard = torch.from_numpy(mine(average, loader, training.allowed, rng))
         batches = _slices(
             distiller.draw(rng) if distiller else training.draw(rng, progress.hard.numpy()), recipe.batch_size
         )

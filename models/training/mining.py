@@ -17,10 +17,10 @@ STRICTNESS = 2.0
 """Taken from each logit. Training sees sites as common, so its plain probabilities would keep many easy windows."""
 
 
-def mine(network: Network, loader: BatchLoader, room: Intervals, rng: np.random.Generator) -> np.ndarray:
-    """Middles in the room, each kept with a chance that grows with its scores for the targets that are absent there."""
+def mine(network: Network, loader: BatchLoader, allowed: Intervals, rng: np.random.Generator) -> np.ndarray:
+    """Draw window middles from `allowed`, favouring those that score high for targets that are absent there."""
     found = [np.zeros(0, np.int64)]
-    for middles, logits in sweep(network, loader, room, STRIDE):
+    for middles, logits in sweep(network, loader, allowed, STRIDE):
         positive, known = label(loader.truths, middles)
         found.append(middles[rng.random(len(middles)) < (sigmoid(logits - STRICTNESS) * (known - positive)).sum(1)])
     return np.concatenate(found)

@@ -15,11 +15,11 @@ BATCH = 16
 
 @torch.no_grad()
 def sweep(
-    network: Network, loader: BatchLoader, room: Intervals, stride: int
+    network: Network, loader: BatchLoader, allowed: Intervals, stride: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield middles in the room, and their windows' logits [windows, targets].
+    """Yield middles in `allowed`, and their windows' logits [windows, targets].
 
-    The store is scanned as it lies, end to end. A window across one of its seams must not be in the room.
+    The store is scanned as it lies, end to end. A window across one of its seams must not be in `allowed`.
     """
     network.eval()
     store, geometry = loader.store, network.geometry
@@ -29,7 +29,7 @@ def sweep(
     firsts = np.r_[np.arange(0, last, STRETCH), last]
     for group in np.array_split(firsts, len(firsts) // BATCH + 1):
         middles = store.pieces.position_of(group[:, None] + steps + geometry.span // 2)
-        inside = room.index_of(middles) >= 0
+        inside = allowed.index_of(middles) >= 0
         if (wanted := inside.any(1)).any():
             logits = loader.stretches(network, store.pieces.position_of(group[wanted]), length)
             yield middles[inside], logits[:, :: stride // geometry.bin].cpu().numpy()[inside[wanted]]

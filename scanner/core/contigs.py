@@ -91,13 +91,13 @@ class Contigs:
         return indices
 
     def describe(self, spans: Intervals) -> list[str]:
-        """Each as `contig:first-last`, as a genome browser takes it."""
+        """Write each interval as `contig:first-last`, as a genome browser takes it."""
         indices, starts = locate(spans.starts)
         places = zip(indices.tolist(), Intervals(starts, starts + spans.lengths), strict=True)
         return [f"{self.names[index]}:{start + 1:,}-{end:,}" for index, (start, end) in places]
 
     def parse(self, region: str) -> Intervals:
-        """A contig, or `contig:first-last` counted from 1 as in samtools."""
+        """Parse a contig, or `contig:first-last` counted from 1 as in samtools."""
         name, first, last = region, 1, MAX_LENGTH
         span = re.fullmatch(r"(.+):(\d[\d,]{0,19})(?:(?:-|\.\.)(\d[\d,]{0,19})?)?", region.strip())
         if span and self.find(region) < 0:

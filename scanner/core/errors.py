@@ -13,7 +13,7 @@ class OptionError(InputError):
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """The end of a message: the choice nearest to a mistyped word, or failing that the first few choices."""
+    """Return the end of a message: the choice nearest to a mistyped word, or failing that the first few choices."""
     by_key = {choice.casefold(): choice for choice in choices}
     if near := get_close_matches(word.casefold(), by_key, n=1):
         return f"did you mean '{by_key[near[0]]}'?"
@@ -21,6 +21,6 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 
 def abridge(names: Iterable[str], most: int = 4) -> str:
-    """A list of names short enough for a message."""
+    """Return a list of names short enough for a message."""
     listed = list(names)
     return ", ".join(listed[:most]) + (f" and {len(listed) - most:,} more" if len(listed) > most else "")

@@ -8,14 +8,14 @@ from numpy.typing import ArrayLike
 
 
 def expand(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For groups of the given sizes laid end to end: each member's group, and its rank in that group."""
+    """For groups of these sizes laid end to end, return each member's group and its rank in that group."""
     groups = np.repeat(np.arange(len(counts)), counts)
     return groups, np.arange(len(groups)) - (np.cumsum(counts) - counts)[groups]
 
 
 @dataclass(frozen=True)
 class Intervals:
-    """Half-open intervals. They are *tidy* when sorted and free of overlaps, as `merged` leaves them."""
+    """Half-open intervals. They are *disjoint* when sorted and free of overlaps, as `merged` leaves them."""
 
     starts: np.ndarray
     ends: np.ndarray
@@ -31,7 +31,7 @@ class Intervals:
 
     @classmethod
     def where(cls, mask: np.ndarray) -> "Intervals":
-        """The runs of True."""
+        """Return the runs of True."""
         edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
         return cls(edges[::2], edges[1::2])
 
@@ -63,7 +63,7 @@ class Intervals:
         return Intervals(self.starts - margins, self.ends + margins)
 
     def merged(self) -> "Intervals":
-        """The same bases as tidy intervals, with those that touch joined."""
+        """Return the same bases as disjoint intervals, with those that touch joined."""
         filled = self[self.lengths > 0]
         if not len(filled):
             return filled
@@ -72,53 +72,53 @@ class Intervals:
         apart = ordered.starts[1:] > reach[:-1]
         return Intervals(ordered.starts[np.r_[True, apart]], reach[np.r_[apart, True]])
 
-    def cut_by(self, tidy: "Intervals") -> tuple["Intervals", np.ndarray, np.ndarray]:
-        """Every overlap with a tidy set: the shared bases, and the index of each side."""
-        first, last = self.range_in(tidy)
+    def cut_by(self, disjoint: "Intervals") -> tuple["Intervals", np.ndarray, np.ndarray]:
+        """Return every overlap with a disjoint set: the shared bases, and the index of each side."""
+        first, last = self.range_in(disjoint)
         mine, rank = expand(np.maximum(last - first, 0))
         theirs = first[mine] + rank
-        starts = np.maximum(self.starts[mine], tidy.starts[theirs])
-        return Intervals(starts, np.minimum(self.ends[mine], tidy.ends[theirs])), mine, theirs
+        starts = np.maximum(self.starts[mine], disjoint.starts[theirs])
+        return Intervals(starts, np.minimum(self.ends[mine], disjoint.ends[theirs])), mine, theirs
 
-    def within(self, tidy: "Intervals") -> "Intervals":
-        shared = self.cut_by(tidy)[0]
+    def within(self, disjoint: "Intervals") -> "Intervals":
+        shared = self.cut_by(disjoint)[0]
         return shared[shared.lengths > 0]
 
     def without(self, other: "Intervals") -> "Intervals":
         holes, far = other.merged(), 1 << 62
         return self.within(Intervals(np.r_[-far, holes.ends], np.r_[holes.starts, far]))
 
-    def overlaps(self, tidy: "Intervals") -> np.ndarray:
-        first, last = self.range_in(tidy)
+    def overlaps(self, disjoint: "Intervals") -> np.ndarray:
+        first, last = self.range_in(disjoint)
         return last > first
 
     def index_of(self, positions: np.ndarray) -> np.ndarray:
-        """Which of these tidy intervals holds each position, or -1."""
+        """Return which of these disjoint intervals holds each position, or -1."""
         if not len(self):
             return np.full(positions.shape, -1)
         index = np.searchsorted(self.starts, positions, "right") - 1
         return np.where(positions < self.ends[index], index, -1)
 
     def position_of(self, ranks: np.ndarray) -> np.ndarray:
-        """Where the n-th base lies, counting through the intervals in order."""
+        """Return where the n-th base lies, counting through the intervals in order."""
         totals = np.cumsum(self.lengths)
         index = np.searchsorted(totals, ranks, "right")
         return self.ends[index] - (totals[index] - ranks)
 
     def spread(self, count: int, length: int) -> "Intervals":
-        """About `count * length` bases of a tidy set, in evenly spaced stretches; all of a smaller set."""
+        """Return about `count * length` bases of a disjoint set, in evenly spaced stretches; all of a smaller set."""
         total = self.bases
         if total <= count * length:
             return self
         ranks = np.arange(count) * (total // count)
         return Intervals(self.position_of(ranks), self.position_of(ranks + length - 1) + 1).within(self)
 
-    def range_in(self, tidy: "Intervals") -> tuple[np.ndarray, np.ndarray]:
-        """For each interval, return the first index of the tidy set that it overlaps, and the index after the last."""
-        return np.searchsorted(tidy.ends, self.starts, "right"), np.searchsorted(tidy.starts, self.ends, "left")
+    def range_in(self, disjoint: "Intervals") -> tuple[np.ndarray, np.ndarray]:
+                """Return the range of indices of the disjoint set that each interval overlaps."""
+        return np.searchsorted(disjoint.ends, self.starts, "right"), np.searchsorted(disjoint.starts, self.ends, "left")
 
     def bases_before(self, positions: np.ndarray) -> np.ndarray:
-        """Count the bases of a tidy set that lie before each position."""
+        """Count the bases of a disjoint set that lie before each position."""
         index = np.searchsorted(self.starts, positions)
         return np.r_[0, np.cumsum(self.lengths)][index] - (np.r_[-(1 << 62), self.ends][index] - positions).clip(0)
 

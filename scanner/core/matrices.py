@@ -39,8 +39,10 @@ def rarities(matrix: np.ndarray) -> np.ndarray:
     chances = np.eye(1, LEVELS)[0]
     for column in matrix.tolist():
         chances = sum(np.r_[np.zeros(score), chances[: LEVELS - score]] for score in column) / 4
-    tails = np.cumsum(chances[::-1])[::-1]
-    return -np.log10(np.maximum(tails, tails[tails > 0].min())).astype(np.float32)
+    tail_probabilities = np.cumsum(chances[::-1])[::-1]
+    return -np.log10(np.maximum(tail_probabilities, tail_probabilities[tail_probabilities > 0].min())).astype(
+        np.float32
+    )
 
 
 def ramps(rarity: np.ndarray) -> np.ndarray:

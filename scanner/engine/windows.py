@@ -35,7 +35,7 @@ class WithoutTracks:
 
 
 def split(stretches: Intervals, size: int, grid: int = 1, overhead: int = 0) -> Iterator[Intervals]:
-    """Split tidy stretches into chunks of about `size` bases, cut only at multiples of `grid` along a contig.
+    """Split disjoint stretches into chunks of about `size` bases, cut only at multiples of `grid` along a contig.
 
     Short stretches share a chunk, each counting an overhead beside its bases.
     """
@@ -82,8 +82,8 @@ def _share_padding(
     if not len(runs):
         return bases, starts
     run = runs[runs.index_of(seams)]
-    room = np.min([seams - run.starts, run.ends - seams, lengths[:-1] // 2, lengths[1:] // 2], axis=0)
-    cuts = room.clip(0, geometry.span) // geometry.bin * geometry.bin
+    limits = np.min([seams - run.starts, run.ends - seams, lengths[:-1] // 2, lengths[1:] // 2], axis=0)
+    cuts = limits.clip(0, geometry.span) // geometry.bin * geometry.bin
     kept = np.repeat(np.arange(2 * len(lengths)) % 2 == 1, np.c_[np.r_[0, cuts], lengths - np.r_[0, cuts]].ravel())
     return bases[kept], starts - np.cumsum(np.r_[0, cuts])[np.searchsorted(seams, starts, "right")]
 

@@ -45,7 +45,7 @@ _SIGNATURES = {
 
 @contextmanager
 def open_bytes(path: StrPath) -> Iterator[io.BufferedReader]:
-    """A file's bytes, decompressed if they are gzip or bgzip. The path `-` is standard input."""
+    """Open a file's bytes, decompressed if they are gzip or bgzip. The path `-` is standard input."""
     with ExitStack() as stack:
         stream = cast(io.BufferedReader, sys.stdin.buffer if path == STDIN else stack.enter_context(open(path, "rb")))
         if stream.peek(2)[:2] == b"\x1f\x8b":
@@ -58,7 +58,7 @@ def open_bytes(path: StrPath) -> Iterator[io.BufferedReader]:
 
 
 def _check_bgzip_end(path: StrPath, stream: io.BufferedReader) -> None:
-    """A bgzip file cut between blocks is valid gzip; only its missing empty last block shows the loss."""
+    """Refuse a bgzip file without its empty last block. One that was cut between blocks is still valid gzip."""
     if stream.peek(14)[12:14] == b"BC" and stream.seekable():
         stream.seek(-8, os.SEEK_END)
         if any(stream.read()):
@@ -67,7 +67,7 @@ def _check_bgzip_end(path: StrPath, stream: io.BufferedReader) -> None:
 
 
 def read_lines(path: StrPath, limit: int = MAX_LINE) -> Generator[tuple[int, str], None, None]:
-    """Each line that is not blank, with its number and without its ending."""
+    """Yield each line that is not blank, with its number and without its ending."""
     with open_bytes(path) as stream:
         text = io.TextIOWrapper(stream, encoding="utf-8-sig", errors="replace")
         for number, line in enumerate(iter(lambda: text.readline(limit + 1), ""), 1):
@@ -78,7 +78,7 @@ def read_lines(path: StrPath, limit: int = MAX_LINE) -> Generator[tuple[int, str
 
 
 def kind_of(head: bytes) -> str | None:
-    """The format that a file's first bytes suggest, if any."""
+    """Return the format that a file's first bytes suggest, if any."""
     head = head.removeprefix(b"\xef\xbb\xbf").lstrip()
     return next((kind for start, kind in _SIGNATURES.items() if head.startswith(start)), None)
 

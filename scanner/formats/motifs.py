@@ -133,7 +133,7 @@ def _under_headers(lines: list[str]) -> Iterator[_Entry]:
         by_position = is_even and len(rows[0]) == 4 and all(map(_is_position, body))
         if by_position and len(rows) == 4:
             values = np.array(rows, float)
-            by_position = bool(np.ptp(values.sum(1)) < np.ptp(values.sum(0)))
+            by_position = bool(np.ptp(values.sum(1)) <= np.ptp(values.sum(0)))
         yield _Entry(
             id_, name, rows if by_position else [list(each) for each in zip(*rows, strict=True)] if is_even else []
         )

@@ -67,7 +67,7 @@ def _open_entry(kind: Kind, key: str, build: Build) -> IO[bytes]:
             file.close()
             log.warning("rebuilding %s, which is damaged", entry)
             entry.unlink()
-    _make_room(folder, kind)
+    _evict(folder, kind)
     unnamed = folder / f"{key}.{secrets.token_hex(4)}.new"
     with atomic(unnamed) as file:
         build(file)
@@ -84,11 +84,11 @@ def _open_shared(path: Path) -> IO[bytes]:
     return file
 
 
-def _make_room(folder: Path, kind: Kind) -> None:
+def _evict(folder: Path, kind: Kind) -> None:
     """Remove the entries that were used longest ago, and what killed runs left."""
     used = {}
     for entry in folder.glob(f"*.{kind}"):
         with suppress(FileNotFoundError):
             used[entry] = entry.stat().st_mtime
-    for path in [*sorted(used, key=used.__getitem__, reverse=True)[KEPT[kind] - 1 :], *folder.glob(".*.draft")]:
+    for path in [*sorted(used, key=used.__getitem__, reverse=True)[KEPT[kind] - 1 :], *folder.glob(".*.partial")]:
         remove_unused(path)

@@ -59,7 +59,7 @@ class Genome:
         return checksum(self._file)
 
     def read(self, pieces: Intervals) -> np.ndarray:
-        """The codes of the pieces, end to end. Positions beyond a contig are unknown bases."""
+        """Return the codes of the pieces, end to end. Positions beyond a contig are unknown bases."""
         codes = np.full(pieces.bases, UNKNOWN, np.uint8)
         to_codes = np.cumsum(pieces.lengths) - pieces.ends
         inside, piece, _ = pieces.cut_by(self._spans)

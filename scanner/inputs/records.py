@@ -46,7 +46,7 @@ class Records:
 
 
 def batches(records: Iterable[tuple[str, np.ndarray]], bases: int, overhead: int) -> Iterator[Records]:
-    """Records in groups of about so many bases, counting an overhead for each."""
+    """Yield records in groups of about the given number of bases, counting an overhead for each."""
     batch, size = [], 0
     for record in records:
         batch.append(record)

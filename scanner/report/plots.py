@@ -70,7 +70,7 @@ def motif_logo(heights: np.ndarray, title: str) -> Figure:
 
 
 def base_logo(codes: np.ndarray, values: np.ndarray, first: int, label: str, contig: str) -> Figure:
-    """Each base as a letter of its value's height. Of a long stretch, the part with the most to show."""
+    """Draw each base as a letter of its value's height. A long stretch is cut to the part with the largest values."""
     if len(codes) > LOGO_BASES:
         skipped = int(np.convolve(np.abs(values), np.ones(LOGO_BASES), "valid").argmax())
         codes, values, first = codes[skipped:][:LOGO_BASES], values[skipped:][:LOGO_BASES], first + skipped
@@ -90,7 +90,7 @@ def base_logo(codes: np.ndarray, values: np.ndarray, first: int, label: str, con
 
 
 def top_features(features: Sequence[tuple[str, str]], values: np.ndarray) -> Figure:
-    """Bars of mean absolute SHAP values; of one region, the signed values."""
+    """Draw bars of mean absolute SHAP values, or for one region its signed values."""
     figure, (axes,) = _figure(7, 3.8)
     sizes = np.abs(values).mean(0) if len(values) > 1 else values[0]
     for kind, colour in (("track", BLUE), ("motif", ORANGE)):
@@ -147,7 +147,7 @@ def density(contigs: Sequence[Mapping[str, Any]]) -> Figure:
 
 
 def locus(call: Mapping[str, Any]) -> Figure:
-    """A call among its scores and tracks."""
+    """Draw a call with its scores and tracks."""
     view = call["view"]
     rows = {"probability": view["scores"], **view["tracks"]}
     figure, panels = _figure(

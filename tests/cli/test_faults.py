@@ -86,17 +86,21 @@ def test_a_checkpoint_cannot_run_code(cli, tmp_path):
     assert os.listdir(tmp_path) == ["x.ckpt"]
 
 
+def said(stderr):
+    return [line for line in stderr.splitlines() if not line.startswith("tfscan: model ")]
+
+
 def test_a_closed_pipe_is_quiet(spawn, world):
     process = spawn("tfscan", "genome", world.fasta, "--format", "bedGraph", "--tf", "CTCF")
     process.stdout.readline()
     process.stdout.close()
-    assert (process.wait(60), process.stderr.read()) == (0, "")
+    assert (process.wait(60), said(process.stderr.read())) == (0, [])
 
 
 @pytest.mark.parametrize(
-    ("name", "room"), [("o.bedGraph", 100_000), ("o.bw", 30_000), ("o.bw", 100_000), ("o.bw", 120_000)]
+    ("name", "limit"), [("o.bedGraph", 100_000), ("o.bw", 30_000), ("o.bw", 100_000), ("o.bw", 120_000)]
 )
-def test_a_full_disk_leaves_the_old_output(spawn, world, tmp_path, name, room):
+def test_a_full_disk_leaves_the_old_output(spawn, world, tmp_path, name, limit):
     (tmp_path / name).write_text("old")
     options = "--stride", 8, "--tf", "CTCF", "-o", "-", "--signal", tmp_path / name
     process = spawn(
@@ -104,10 +108,10 @@ def test_a_full_disk_leaves_the_old_output(spawn, world, tmp_path, name, room):
         "genome",
         world.fasta,
         *options,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
     )
     _, err = process.communicate()
-    assert process.returncode == 1 and len(err.splitlines()) == 1 and name in err, err
+    assert process.returncode == 1 and len(said(err)) == 1 and (name if limit > 30_000 else "TMPDIR") in err, err
     assert os.listdir(tmp_path) == [name] and (tmp_path / name).read_text() == "old"
 
 
@@ -116,7 +120,7 @@ def test_one_core(spawn, ok, world):
         "tfscan", "genome", world.fasta, preexec_fn=lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     )
     out, err = process.communicate()
-    assert len(err.splitlines()) == 1 and out == ok("tfscan", "genome", world.fasta).out
+    assert len(said(err)) == 1 and out == ok("tfscan", "genome", world.fasta).out
 
 
 @pytest.mark.parametrize("kill", [signal.SIGINT, signal.SIGTERM])
@@ -126,7 +130,7 @@ def test_an_interrupt_is_one_line_and_no_output(spawn, tmp_path, kill):
     process = spawn(
         "crmscan", "genome", tmp_path / "g.fa", *[f"--track=atac={tmp_path}/a.bw"] * 30, "-o", tmp_path / "o.bed"
     )
-    assert "using 30" in process.stderr.readline()
+    assert "using 30" in process.stderr.readline() + process.stderr.readline()
     assert not psutil.Process(process.pid).children()
     process.send_signal(kill)
     assert process.communicate(timeout=60)[1].strip() == "crmscan: error: interrupted" and process.returncode == 130

@@ -8,6 +8,7 @@ from cisscan.models.training.mining import mine
 from cisscan.models.training.request import Request
 from cisscan.scanner.core.intervals import Intervals
 from cisscan.scanner.formats.genes import Genes
+from cisscan.scanner.inputs.regions import select
 from cisscan.scanner.model.file import read_model
 from cisscan.scanner.tasks.inputs import Inputs
 
@@ -33,7 +34,7 @@ def test_no_training_example_touches_held_out_or_excluded_bases(world, tmp_path,
         rng, half = np.random.default_rng(0), job.card.geometry.span // 2 + 16
         training, held_out = (part.draw(rng, NONE).widened(half).merged() for part in job.parts)
         assert len(held_out) and not training.overlaps(held_out).any()
-        assert not Intervals.join(training, held_out).without(job.source.select(request.regions)).bases
+        assert not Intervals.join(training, held_out).without(select(job.source, request.regions)).bases
 
 
 def test_cacpred_negatives_match_gc_and_overlap_no_peak(world):
@@ -53,11 +54,11 @@ def test_hard_negatives_are_the_unbound_motifs_of_the_training_part(world, train
     with Job(Request("tf", Inputs(world.fasta), peaks=(str(tmp_path / "half.narrowPeak"),))) as job:
         part, rng = job.parts[0], np.random.default_rng(0)
         network = network_of(read_model(trained("tf")))
-        hard = mine(network, job.loader, part.room, rng)
+        hard = mine(network, job.loader, part.allowed, rng)
         unbound = Intervals.join(*(job.source.contigs.parse(f"{c}:{at}-{at}") for c, at in world.sites[1::2]))
-        decoys = unbound.widened(100).merged().within(part.room)
-        assert (part.room.index_of(hard) >= 0).all()
-        assert np.mean(decoys.index_of(hard) >= 0) > 5 * decoys.bases / part.room.bases
+        decoys = unbound.widened(100).merged().within(part.allowed)
+        assert (part.allowed.index_of(hard) >= 0).all()
+        assert np.mean(decoys.index_of(hard) >= 0) > 5 * decoys.bases / part.allowed.bases
         assert decoys.overlaps(Intervals(hard, hard + 1)).mean() > 0.7
         assert np.isin(hard, part.draw(rng, hard).middles).all()
 
@@ -76,8 +77,8 @@ def test_the_five_rules():
         Intervals.of(3080, 3480),
         np.array([3000]),
     )
-    room = negatives.away_from_gene_signals(genes, Intervals.of(0, 9000))
-    assert list(room) == [(0, 2000), (3006, 3074), (3230, 3330), (3630, 3930), (5080, 9000)]
+    allowed = negatives.away_from_gene_signals(genes, Intervals.of(0, 9000))
+    assert list(allowed) == [(0, 2000), (3006, 3074), (3230, 3330), (3630, 3930), (5080, 9000)]
     lengths = np.arange(50, 3000, 20)
-    drawn = negatives.length_matched(room, lengths, np.random.default_rng(0))
-    assert np.array_equal(drawn.lengths, lengths) and drawn.within(room).bases == drawn.bases
+    drawn = negatives.length_matched(allowed, lengths, np.random.default_rng(0))
+    assert np.array_equal(drawn.lengths, lengths) and drawn.within(allowed).bases == drawn.bases

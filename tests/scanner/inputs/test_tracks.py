@@ -203,7 +203,7 @@ def test_a_scale_comes_from_the_track_and_not_from_the_genome(tmp_path, depths):
 def test_one_lone_peak_is_scaled_too(tmp_path, factor):
     values = np.zeros(30_000)
     values[12_345:12_350] = 7 * factor
-    assert scaled(tmp_path, {"c": 3_000_000}, {"c": values}) == pytest.approx(values > 0, abs=1e-5)
+    assert scaled(tmp_path, {"c": 3_000_000}, {"c": values}) == pytest.approx(np.sign(values), abs=1e-5)
 
 
 @pytest.mark.parametrize(("extra", "tolerance"), [("exclude: x.bed\n", 0.01), ("", 0.03)])

@@ -66,6 +66,6 @@ def test_a_card_that_scores_wrongly_is_refused(stand_in, spawn, world):
 
 def test_a_cuda_error_keeps_its_cause(stand_in, spawn, world):
     assert (
-        "invalid device ordinal"
+        "Invalid device ID: 3"
         in spawn("tfscan", "genome", world.fasta, "--device", "cuda:3", env=stand_in).communicate()[1]
     )

@@ -29,7 +29,7 @@ def test_variants_equal_scoring_the_edited_genome(ok, world, trained, tmp_path):
     command = "tfscan", "variants", tmp_path / "in.vcf", "--genome", world.fasta, "--model", trained("tf")
     _, *found = rows(ok(*command).out)
     assert [row[5] for row in found] == ["ok", "unsupported", "ok", "ref_mismatch", "no_contig", "ok"]
-    assert found[3][6:] == ["NA"] * 3
+    assert found[3][6:] == ["NA"] * 4
 
     def best(sequence, middle):
         return window_scores(network_of(model.file), model.card, sequence, [middle - 32, middle, middle + 32]).max()
