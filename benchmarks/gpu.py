@@ -25,6 +25,7 @@ from cisscan.scanner import Model
 from cisscan.scanner.core.card import Card, Channel, Target, TrackInputs
 from cisscan.scanner.core.parallel import ordered_map
 from cisscan.scanner.model import runtime
+from cisscan.scanner.model.devices import find_gpus
 from cisscan.scanner.model.file import ModelFile, read_model
 
 HEAVY = {"Conv", "FusedConv", "MatMul", "FusedMatMul", "Gemm", "MaxPool", "AveragePool", "ReduceSum", "GatherElements"}
@@ -69,8 +70,12 @@ def heavy_on_cpu(graph: bytes, feed: dict[str, np.ndarray]) -> str:
 @torch.inference_mode()
 def measure(name: str, network: Network, card: Card, device: str, seconds: float) -> list[list[object]]:
     geometry, rng, on_gpu = card.geometry, np.random.default_rng(0), device != "cpu"
-    graphs = {mode: derive(GRAPHS[card.arch].scan, network, card, mode) for mode in ("exact", "fp16")}
+    kinds = GRAPHS[card.arch]
+    graphs = {
+        mode: derive(kinds.scan, network, card, mode) for mode in ("exact", "gpu" if kinds.is_integer else "fp16")
+    }
     cpu = Model(ModelFile(Path(name), "", card, graphs["exact"], {}), "cpu")
+    graphs = {mode: graph for mode, graph in graphs.items() if not (kinds.is_integer and mode == "exact")}
     span = cpu.chunk_bases if on_gpu else 1024
     bases = rng.integers(4, size=span + geometry.span, dtype=np.uint8)
     tracks, starts = rng.random((card.tracks.rows, len(bases) // geometry.bin), np.float32), np.arange(0, span, 32)
@@ -89,7 +94,7 @@ def measure(name: str, network: Network, card: Card, device: str, seconds: float
             * span
         )
         fallen = heavy_on_cpu(graph, {"bases": bases, "tracks": tracks, "starts": starts[:8]}) if on_gpu else ""
-        verdict = "ok" if error <= (1e-4 if mode == "exact" else 0.02) else "TOO FAR"
+        verdict = "ok" if error <= (0.02 if mode == "fp16" else 1e-4) else "TOO FAR"
         rows.append([name, mode, f"{error:.1e} {verdict}", ours / 1e6, f"{ours / loop:.1f}", fallen])
     return rows
 
@@ -108,7 +113,7 @@ def main() -> None:
         "cacpred": random_model("cacpred", 0),
     }
     rows = [row for name, model in models.items() for row in measure(name, *model, given.device, given.seconds)]
-    print(runtime.find_gpus())
+    print(find_gpus())
     print_table(["model", "graph", "from the CPU", "Mb/s", "times the loop", "heavy nodes on the CPU"], rows)
 
 

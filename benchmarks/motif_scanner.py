@@ -1,22 +1,19 @@
-"""Our scans of chrX beside lightmotif's (pip install lightmotif), for speed and for auPRC by the outside judge."""
+"""The speed of human-tf on part of chrX, beside lightmotif's (pip install lightmotif) with as many motifs."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import lightmotif
 import numpy as np
-from accuracy import SCANNED
 from harness import Bench, print_table
 
 from cisscan.scanner import load_model, open_source, scan_region
 from cisscan.scanner.core.dna import decode
-from cisscan.scanner.core.intervals import Intervals
 from cisscan.scanner.core.parallel import usable_cores
 from cisscan.scanner.formats.motifs import Motif, read_motifs
-from cisscan.scanner.formats.signal import open_bigwig
 from cisscan.scanner.inputs.genome import Genome
 
-LENGTH = 70_000_000
+LENGTH = 20_000_000
 PIECE = 1_000_000
 BIN = 200
 
@@ -55,29 +52,16 @@ def main() -> None:
     pieces = [text[at : at + PIECE] for at in range(0, LENGTH, PIECE)]
     known = {motif.id.split("_")[0]: motif for motif in read_motifs(next((bench.data / "motifs").glob("HOCOMOCO*")))}
     names, rates = panel.card.names, []
-    for chosen in (["CTCF"], names):
+    for chosen in (["CTCF"], sorted(known, key=lambda name: name not in names)[: len(names)]):
         start = time.perf_counter()
-        by_motif = motif_scan(pieces, [known[name.replace("YY1", "TYY1")] for name in chosen])
+        motif_scan(pieces, [known[name] for name in chosen])
         rates.append(bases / (time.perf_counter() - start))
-    for model in (load_model(bench.work / "scan-CTCF_GM12878.onnx"), panel):
-        with open_source(model, bench.human) as source:
+    for targets in (["CTCF"], []):
+        with open_source(panel, bench.human) as source:
             start = time.perf_counter()
-            ours = scan_region(model, source, "chrX")
+            scan_region(panel, source, f"chrX:1-{LENGTH}", targets=targets)
             rates.append(bases / (time.perf_counter() - start))
     print_table(["Mb/s", "one TF", f"{len(names)} TFs"], [["lightmotif", *rates[:2]], ["tfscan", *rates[2:]]])
-
-    def judged(factor: str, bins: Intervals, values: np.ndarray) -> float:
-        with open_bigwig(bench.work / "motif.bw", genome.contigs) as add:
-            add(bins.shifted(int(region.starts[0])), values)
-        peaks, mask = bench.data / f"human/tf_peaks/{factor}.narrowPeak.gz", bench.data / "human/blacklist.bed.gz"
-        return bench.tool("judge", "scan", bench.work / "motif.bw", peaks, f"chrX:0-{LENGTH}", "--mask", mask)["auprc"]
-
-    grid, rows = np.arange(0, LENGTH, BIN), []
-    for factor in SCANNED:
-        column = names.index(factor.split("_")[0])
-        theirs = judged(factor, Intervals(grid, grid + BIN), by_motif[column] + 20)
-        rows.append([factor, theirs, judged(factor, Intervals(ours.starts, ours.ends), ours.scores[:, column])])
-    print_table(["auPRC", "lightmotif", "human-tf"], rows)
 
 
 if __name__ == "__main__":

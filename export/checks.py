@@ -71,7 +71,7 @@ class Probes:
 
     @torch.no_grad()
     def region_error(self, graph: bytes, network: Network) -> float:
-                """Return the largest difference from the window network on regions of several lengths."""
+        """Return the largest difference from the window network on regions of several lengths."""
         geometry, runner, errors = self.card.geometry, Runner(graph, self.card.geometry), []
         for length in (geometry.span - geometry.window // 3, geometry.span, self.bases.shape[1]):
             bases, tracks = self._tensors(0, 0, length)

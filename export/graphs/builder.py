@@ -37,7 +37,7 @@ class Coding(NamedTuple):
     zero: str
 
     def weights(self, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-                """Round weights [places, channels, outputs], and return them with the scale of each output's sum."""
+        """Round weights [places, channels, outputs], and return them with the scale of each output's sum."""
         shrunk = weight / self.stretch[:, None]
         steps = np.maximum(np.abs(shrunk).max((0, 1)), 1e-12) / WEIGHT_LEVELS
         return np.rint(shrunk / steps), steps * self.step

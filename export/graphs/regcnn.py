@@ -9,7 +9,7 @@ BLOCK = 8
 
 
 def _channels(graph: Graph, network: RegCnn) -> str:
-        """Return [1, length, channels] without the context, so that a window's start is the index of its first row."""
+    """Return [1, length, channels] without the context, so that a window's start is the index of its first row."""
     parts, context = [], network.geometry.context
     if network.motifs:
         filters, biases = network.motifs.filters()

@@ -110,7 +110,7 @@ class BatchLoader:
         return Outcome(network.whole(inputs), labels, torch.ones_like(labels))
 
     def tracks(self, starts: np.ndarray, length: int, rng: np.random.Generator | None) -> Tensor:
-                """Return [examples, bins, rows]. By assay, training sees random subsets of tracks, some as coverage."""
+        """Return [examples, bins, rows]. By assay, training sees random subsets of tracks, some as coverage."""
         if not self.store.tracks.shape[1]:
             return torch.zeros(len(starts), length // self.store.bin, self._rows)
         values, present = torch.from_numpy(self.store.read_tracks(starts, length)).float().chunk(2, 2)

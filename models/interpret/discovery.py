@@ -70,7 +70,7 @@ def positive_windows(peaks: StrPath | None, genome: StrPath | None, records: Str
 
 
 def _best_sites(network: Network, bases: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return each filter's strongest activation, its place and its strand, each [examples, filters]."""
+    """Return each filter's strongest activation, its place and its strand, each [examples, filters]."""
     filters, biases = network.learned_filters()
     first = max((bases.shape[1] - SEARCHED) // 2, 0)
     both = torch.cat([filters, filters.flip(1, 2)]), biases.repeat(2)

@@ -44,7 +44,7 @@ class CacPred(Network):
         return torch.cat(weights), torch.cat(biases)
 
     def motif_hits(self, bases: Tensor) -> Tensor:
-                """Run the first layer on both strands. The second is derived here, as an input could carry the label."""
+        """Run the first layer on both strands. The second is derived here, as an input could carry the label."""
         weights, biases = (each.chunk(2) for each in self.learned_filters())
         return torch.cat(list(map(convolve, (bases, bases.flip(1, 2)), weights, biases)), 2).relu()
 

@@ -132,7 +132,7 @@ class Compact(Network):
             self.thresholds.data[index] = -self.settings["seed_threshold"]
 
     def motif_filters(self) -> tuple[Tensor, Tensor]:
-                """Return filters [2 * motifs, 3, length] and biases: the forward strand's, then their mirror images."""
+        """Return filters [2 * motifs, 3, length] and biases: the forward strand's, then their mirror images."""
         both = torch.cat([self.filters, self.filters.flip(0, 1, 2)])
         return corner_filters(both), torch.cat([self.thresholds, self.thresholds.flip(0)])
 

@@ -98,7 +98,7 @@ class Network(nn.Module):
         raise NotImplementedError
 
     def from_hits(self, hits: Tensor, tracks: Tensor) -> Tensor:
-                """Return logits [batch, windows, targets] from the first layer. Most networks take one window."""
+        """Return logits [batch, windows, targets] from the first layer. Most networks take one window."""
         raise NotImplementedError
 
     def slide(self, bases: Tensor, tracks: Tensor) -> Tensor:

@@ -43,7 +43,7 @@ class MotifChannels(nn.Module):
         self.log_high += torch.stack([self._logs(one_hot(part)).amax((0, 1)) for part in parts]).amax(0)
 
     def filters(self) -> tuple[Tensor, Tensor]:
-                """Return filters [2 * count, 3, length] and biases for the scaled channels' logs, forward strand first."""
+        """Return filters [2 * count, 3, length] and biases for the scaled channels' logs, forward strand first."""
         both = torch.cat([self.log_odds, self.log_odds.flip(1, 2)])
         return corner_filters(both), both.mean(1).sum(1) - self.log_high.repeat(2)
 
@@ -55,7 +55,7 @@ class MotifChannels(nn.Module):
 
 
 def stage_one(channels: Tensor, window: int) -> Tensor:
-        """Fit channels [batch, length, count] to the window: zero-padded, or resized as by OpenCV's INTER_LINEAR."""
+    """Fit channels [batch, length, count] to the window: zero-padded, or resized as by OpenCV's INTER_LINEAR."""
     if channels.shape[1] <= window:
         return F.pad(channels, (0, 0, 0, window - channels.shape[1]))
     return from_image(F.interpolate(as_image(channels), (1, window), mode="bilinear", align_corners=False))

@@ -4,6 +4,7 @@ Every first-layer filter is rounded to whole numbers that add up within a byte, 
 arithmetic and get exactly these scores. Both strands get one score.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -69,6 +70,9 @@ class Sites(Network):
             weight_decay=0.1, least_positives=20_000, most_positives=200_000, fresh_negatives=True, mutation=0.02,
             calibration_bases=16_000_000,
         )  # fmt: skip
+        if targets <= 20:
+            # Few targets give few peaks, which need more passes and more mutation than a panel's.
+            recipe = replace(recipe, batch_size=128, least_positives=60_000, mutation=0.06)
         return settings | {"shifts": [-2, 0, 2], "run_windows": 192}, recipe
 
     def set_matrices(self, matrices: np.ndarray) -> None:

@@ -110,7 +110,7 @@ class Job(BaseJob):
         fit(self._fresh(self.card, recipe, parts[0], seed), loader, parts, seed, progress, after_epoch, distiller)
 
     def cross_validate(self, recipe: Recipe, folds: int) -> list[dict[str, float]]:
-                """Return each fold's best figures. The folds divide the training part, and never see the held-out one."""
+        """Return each fold's best figures. The folds divide the training part, and never see the held-out one."""
         figures = []
         for fold in range(folds):
             parts, progress = self.data.parts(fold, folds, self.parts[0]), Progress()

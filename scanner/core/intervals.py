@@ -114,7 +114,7 @@ class Intervals:
         return Intervals(self.position_of(ranks), self.position_of(ranks + length - 1) + 1).within(self)
 
     def range_in(self, disjoint: "Intervals") -> tuple[np.ndarray, np.ndarray]:
-                """Return the range of indices of the disjoint set that each interval overlaps."""
+        """Return the range of indices of the disjoint set that each interval overlaps."""
         return np.searchsorted(disjoint.ends, self.starts, "right"), np.searchsorted(disjoint.starts, self.ends, "left")
 
     def bases_before(self, positions: np.ndarray) -> np.ndarray:

@@ -95,7 +95,7 @@ class Runner:
         self._inputs = [each.name for each in self.session.get_inputs() + self.session.get_overridable_initializers()]
 
     def run(self, bases: np.ndarray, tracks: np.ndarray, starts: np.ndarray) -> np.ndarray:
-                """Return scores [windows, targets] from codes, tracks [rows, bins] and ascending starts on bin edges."""
+        """Return scores [windows, targets] from codes, tracks [rows, bins] and ascending starts on bin edges."""
         size, span, parts, first = self.geometry.bin, self.geometry.span, [], 0
         while first < len(starts):
             most, start = self.windows, int(starts[first])
