@@ -8,9 +8,8 @@ from typing import Any, Literal
 import numpy as np
 
 from cisscan.scanner.core.errors import InputError, abridge
-from cisscan.scanner.formats.table import Rows, Table, column_key, is_number, whole
+from cisscan.scanner.formats.table import CONTIG, Rows, Table, column_key, is_number, whole
 
-CONTIG = ("chr", "chrom", "chromosome", "seqnames", "seqname", "seqid", "contig", "chromosomename", "chr1")
 START = ("start", "chromstart", "startposition", "startpos", "peakstart", "begin", "txstart", "start1")
 END = ("end", "chromend", "stop", "endposition", "endpos", "peakend", "txend", "end1", "stop1")
 _NAME = ("name", "peakid", "id", "peakname", "genename", "gene", "symbol")

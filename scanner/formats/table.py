@@ -17,6 +17,7 @@ from cisscan.scanner.formats.ranges import sniff
 HEAD = 200
 """The rows from which a table's layout is worked out."""
 BATCH = 50_000
+CONTIG = ("chr", "chrom", "chromosome", "seqnames", "seqname", "seqid", "contig", "chromosomename", "chr1")
 
 Line = tuple[int, list[str]]
 """A line's number and its fields."""
@@ -131,7 +132,9 @@ class Table:
             return
         lines = self._split(top)
         first = next((at for at, (_, row) in enumerate(lines) if _holds_data(row)), len(lines))
-        if first == len(lines) > 1 or (first == len(lines) == 1 and len(lines[0][1]) < 3):
+        if named := [at for at, (_, row) in enumerate(lines[:first]) if _names_contigs(row)]:
+            first = named[0] + 1
+        elif first == len(lines) > 1 or (first == len(lines) == 1 and len(lines[0][1]) < 3):
             raise InputError(
                 f"{self.name}, line {top[0][0]}: expected a table with positions, but found {top[0][1][:60]!r}"
             )
@@ -189,10 +192,15 @@ def _lines_of(path: StrPath, limit: int) -> Iterator[tuple[int, str]]:
 def _divides(delimiter: str, lines: list[str]) -> bool:
     """Tell whether the last lines have three fields with this delimiter. Titles come first, so they do not count."""
     fields = [_fields(line, delimiter, -1) for line in lines[-20:]]
-    rows = [row for row in fields if _holds_data(row)]
+    rows = [row for row in fields if _holds_data(row) or _names_contigs(row)]
     if delimiter == "\t":
         return any("\t" in line.strip() for line in lines)
     return any(len(row) >= 3 and not re.search(r"\s\d+\s", row[0]) for row in rows)
+
+
+def _names_contigs(row: list[str]) -> bool:
+    """Tell a header for certain, so that a damaged row below it is not taken for one."""
+    return len(row) >= 3 and not set(CONTIG).isdisjoint(map(column_key, row))
 
 
 def _holds_data(row: list[str]) -> bool:

@@ -9,8 +9,8 @@ import numpy as np
 from cisscan.scanner.core.contigs import MAX_LENGTH
 from cisscan.scanner.core.errors import InputError, abridge
 from cisscan.scanner.formats.files import StrPath
-from cisscan.scanner.formats.layouts import CONTIG, END, START
-from cisscan.scanner.formats.table import Rows, Table, column_key, is_number
+from cisscan.scanner.formats.layouts import END, START
+from cisscan.scanner.formats.table import CONTIG, Rows, Table, column_key, is_number
 
 MAX_ROW = 100_000_000
 """A row holds a column for each sample, and a cohort may have a million."""

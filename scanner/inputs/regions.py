@@ -12,9 +12,9 @@ from cisscan.scanner.core.contigs import SPACING, Contigs
 from cisscan.scanner.core.errors import OptionError, suggest
 from cisscan.scanner.core.intervals import Intervals
 from cisscan.scanner.formats.files import StrPath, is_url
-from cisscan.scanner.formats.layouts import CONTIG, END, START
+from cisscan.scanner.formats.layouts import END, START
 from cisscan.scanner.formats.regions import Regions, read_regions
-from cisscan.scanner.formats.table import column_key
+from cisscan.scanner.formats.table import CONTIG, column_key
 from cisscan.scanner.inputs.source import Source
 
 if TYPE_CHECKING:

@@ -189,3 +189,9 @@ def test_any_pandas_export_reads_back(tmp_path_factory, data, separator, index, 
 
 def test_an_exact_contig_name_beats_an_alias(tmp_path, contigs):
     assert contigs.describe(read_regions(saved(tmp_path, "chrMT\t1\t2\nchrM\t5\t9\n"), contigs).spans) == ["chrM:6-9"]
+
+
+def test_a_damaged_first_row_is_not_taken_for_the_header(tmp_path, contigs):
+    with pytest.raises(InputError, match=r"line 2, column 2 \(start\)"):
+        read_regions(saved(tmp_path, "seqnames,start,end\nchrM,NA,NA\nchr1,11,30\n"), contigs)
+    assert not len(read_regions(saved(tmp_path, "seqnames,start,end\n"), contigs).spans)
