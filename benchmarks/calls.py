@@ -118,10 +118,14 @@ def sites(bench: Bench, model: str, genome: Path, region: str) -> dict[str, Any]
     }
 
 
-def indels(bench: Bench, model: str, codes: np.ndarray, calls: Any) -> float:
-    """Return the share of indels of up to 20 bases, 30 to 80 from a call, that move its TF's score by under 0.05."""
+def indels(bench: Bench, model: str, codes: np.ndarray, calls: Any) -> list[float]:
+    """Return the share of indels of up to 20 bases, 30 to 80 from a call, that move its TF's score by under 0.05.
+
+    The second share is of those that also keep 30 bases from the TF's other calls.
+    """
     (bench.work / "locus.fa").write_text(f">c\n{decode(codes)}\n")
-    rng, rows = np.random.default_rng(0), []
+    rng, rows, apart = np.random.default_rng(0), [], []
+    starts, ends, names = (np.array([getattr(call, key) for call in calls]) for key in ("start", "end", "target"))
     chosen = [calls[at] for at in rng.choice(len(calls), 2000) if 300 < calls[at].start < len(codes) - 300]
     for call in chosen:
         size, gap = int(rng.integers(1, 21)), int(rng.integers(30, 81))
@@ -132,9 +136,12 @@ def indels(bench: Bench, model: str, codes: np.ndarray, calls: Any) -> float:
             else (codes[at - 1 : at], np.r_[codes[at - 1], rng.integers(4, size=size)])
         )
         rows.append(f"c\t{at}\t.\t{decode(alleles[0])}\t{decode(alleles[1])}\n")
+        near = (starts < at + len(alleles[0]) - 1 + 30) & (ends > at - 30)
+        apart.append(call.target not in names[near])
     (bench.work / "indels.vcf").write_text("".join(rows))
     table = score_variants(bench.work / "indels.vcf", Inputs(bench.work / "locus.fa"), Options(model)).to_pandas()
-    return float(np.mean([abs(table[f"{call.target}_diff"][at]) < 0.05 for at, call in enumerate(chosen)]))
+    steady = np.array([abs(table[f"{call.target}_diff"][at]) < 0.05 for at, call in enumerate(chosen)])
+    return [float(steady.mean()), float(steady[apart].mean())]
 
 
 def main() -> None:
@@ -171,6 +178,7 @@ def main() -> None:
                 "median direct",
                 "TFs at 80%",
                 "indels under 0.05",
+                "away from other calls",
             ]
             print_table(
                 header,
@@ -182,7 +190,7 @@ def main() -> None:
                         len(direct),
                         np.median(direct),
                         np.mean(direct >= 0.8),
-                        figures["indels"],
+                        *figures["indels"],
                     ]
                 ],
             )
