@@ -151,7 +151,7 @@ def main() -> None:
             bench.human,
             "chrX:1-70,000,000",
             lambda name: sorted((bench.data / "human").glob(f"*_peaks/{name}_*Peak.gz")),
-            "chrX:10,000,001-30,000,000",
+            "chrX:3,000,001-58,000,000",
         ),
         "fly-tf": (
             bench.fly,

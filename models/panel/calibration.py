@@ -19,7 +19,7 @@ from cisscan.scanner.core.matrices import rarities, traits, words_of
 from cisscan.scanner.core.parallel import ordered_map
 from cisscan.scanner.core.probability import logit, sigmoid
 from cisscan.scanner.engine.scan import Scan
-from cisscan.scanner.engine.sites import find_matches, match_spans
+from cisscan.scanner.engine.sites import DIRECT_SHARE, find_matches, match_spans
 from cisscan.scanner.engine.variants import Alleles, Edit, score_alleles
 from cisscan.scanner.engine.windows import WindowInputs, WithoutTracks, tile
 from cisscan.scanner.formats.motifs import Motif
@@ -32,8 +32,7 @@ EXAMPLES = 16
 """The motif targets that are calibrated, for all others to borrow from."""
 SCRAMBLED = 120
 """The calls of each target on which its match is scrambled."""
-DIRECT_SHARE = 0.88
-"""Of a target's calls, the share whose odds must halve when their match is scrambled."""
+
 SUBSTITUTIONS = 8192
 STRETCH = 8192
 
@@ -161,7 +160,10 @@ def _scores_of(scan: Scan, codes: np.ndarray) -> np.ndarray:
 
 
 def _least_match(model: Model, view: "_View", middles: np.ndarray) -> tuple[int, float]:
-    """Return the lowest match score above which enough calls are direct, and the share that then are."""
+    """Return the lowest match score above which enough calls are direct, and the share that then are.
+
+    If no score does that, scans test each call, and the share is the highest that any score gives.
+    """
     scan, (target,), rng = Scan(model), model.card.targets, np.random.default_rng(0)
     rows, span = np.arange(len(middles)), model.card.geometry.span
     found = find_matches(model, WindowInputs.read(model.card, view, middles), rows, np.zeros_like(rows), 2 * STRIDE)
@@ -181,7 +183,8 @@ def _least_match(model: Model, view: "_View", middles: np.ndarray) -> tuple[int,
     cuts = np.unique(scores[scores <= np.quantile(scores, 0.9)])
     shares = np.array([is_direct[scores >= cut].mean() for cut in cuts])
     best = int(np.argmax(np.minimum(shares, DIRECT_SHARE)))
-    return int(cuts[best]) if best else target.least_match, round(float(shares[best]), 3)
+    is_raised = best and shares[best] >= DIRECT_SHARE
+    return int(cuts[best]) if is_raised else target.least_match, round(float(shares[best]), 3)
 
 
 def _changes(scan: Scan, view: "_View", places: np.ndarray, rng: np.random.Generator) -> list[tuple[float, ...]]:

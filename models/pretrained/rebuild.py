@@ -70,11 +70,7 @@ FLY_SETS = (
     ("zld", "embryo", "embryo_Zld", "Zelda|vfl"),
 )
 FLY_TRACKS = {"S2": ("S2_ATAC", "S2_DNase"), "embryo": ("embryo_2-4h_ATAC", "embryo_1-3h_ATAC", "embryo_stage5_DNase")}
-FIRST_PANEL = (
-    "ATF3 BATF CEBPB CREB1 CTCF CTCFL ELF1 ELK1 ETS1 FOXA1 GABPA HNF4A JUND MAFK MAX MYC PAX5 RUNX3 SPI1 TEAD4 USF1"
-)
-"""The targets that users' programs may already name."""
-LEAST_DIRECT = 0.8
+LEAST_DIRECT = 0.2
 
 
 def fly_sets(data: Path, work: Path) -> Path:
@@ -107,14 +103,10 @@ def request_for(name: str, data: Path, work: Path) -> Request:
 
 
 def keep_direct(model: Path, output: Path) -> None:
-    """Export the targets whose calls rest on their own motif, as training found on chr20."""
+    """Export all targets but those whose calls hardly ever rested on their own motif, on chr20."""
     checkpoint = Checkpoint.load(model.with_suffix(".ckpt"))
     card, weights = checkpoint.card, checkpoint.progress.best
-    kept = [
-        at
-        for at, each in enumerate(card.targets)
-        if each.held_out["direct"] >= LEAST_DIRECT or each.name in FIRST_PANEL.split()
-    ]
+    kept = [at for at, each in enumerate(card.targets) if each.held_out["direct"] >= LEAST_DIRECT]
     weights.update({key: weights[key][kept] for key in checkpoint.network().per_target})
     checkpoint.card = structs.replace(card, targets=tuple(card.targets[at] for at in kept))
     export(checkpoint, output)

@@ -14,7 +14,7 @@ from cisscan.scanner.core.matrices import LENGTH
 from cisscan.scanner.core.parallel import ordered_map
 from cisscan.scanner.core.probability import logit, sigmoid
 from cisscan.scanner.engine.calls import CALL, NO_CALLS, SPARES, Windows, best, highest, merge
-from cisscan.scanner.engine.sites import MARGIN, find_matches, match_spans, packed_matches
+from cisscan.scanner.engine.sites import MARGIN, are_direct, find_matches, match_spans, packed_matches
 from cisscan.scanner.engine.windows import Readable, WindowInputs, split, tile
 from cisscan.scanner.inputs.source import Source
 from cisscan.scanner.model.model import Model
@@ -152,7 +152,9 @@ class Scan:
         inside = (np.minimum(spans.starts, centres) >= limits.starts) & (
             np.maximum(spans.ends, centres + 1) <= limits.ends
         )
-        return self._with_best_spares(calls[inside & (passing | (eligible & spares))])
+        kept, own = inside & eligible & spares, np.flatnonzero(inside & passing)
+        kept[own] = are_direct(self.model, anchored[own], found.columns[own], found.reverse[own], scores[own])
+        return self._with_best_spares(calls[kept])
 
     def _finer(self, source: Readable, windows: Windows) -> tuple[Windows, WindowInputs, Intervals]:
         """Score the bins of a wide stride again at the default one, since a site could hide between their windows."""

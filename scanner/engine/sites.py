@@ -5,18 +5,23 @@ a call does not depend on where the sequence starts.
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from cisscan.scanner.core.dna import UNKNOWN, decode, reverse_complement
 from cisscan.scanner.core.intervals import Intervals
 from cisscan.scanner.core.matrices import LENGTH, words_of
+from cisscan.scanner.core.probability import logit
 from cisscan.scanner.engine.windows import WindowInputs
 from cisscan.scanner.model.model import Model
 
 MARGIN = 1.2
 """A window proposes its matches if its logit is at most this far below the threshold."""
 GROUP = 8192
+DIRECT_SHARE = 0.88
+"""Of a target's calls, the share whose odds should halve when their match is scrambled."""
+SCRAMBLES = 3
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,38 @@ def match_spans(model: Model, centres: np.ndarray, columns: np.ndarray, reverse:
     """Return the bases that matches cover."""
     first, last = model.extents[columns].T - LENGTH // 2
     return Intervals(centres + np.where(reverse, 1 - last, first), centres + np.where(reverse, 1 - first, last))
+
+
+def are_direct(
+    model: Model, inputs: WindowInputs, columns: np.ndarray, reverse: np.ndarray, scores: np.ndarray
+) -> np.ndarray:
+    """Tell which matches, each in the middle of its window, lose half their odds in each of a few fixed scramblings.
+
+    Targets whose calls did so often enough in training are not tested again.
+    """
+    is_direct = np.array([each.held_out.get("direct", 0) >= DIRECT_SHARE for each in model.card.targets])[columns]
+    geometry, doubtful = model.card.geometry, np.flatnonzero(~is_direct)
+    for rows in np.array_split(doubtful, len(doubtful) // 1024 + 1) if len(doubtful) else ():
+        spans = match_spans(model, np.full(len(rows), geometry.span // 2), columns[rows], reverse[rows])
+        codes = inputs[rows].around(geometry.span)[:, None].repeat(SCRAMBLES, 1)
+        for copies, (start, end), is_reverse in zip(codes, spans, reverse[rows], strict=True):
+            match = copies[:, start:end][:, :: -1 if is_reverse else 1]
+            match[:] = match[0, _scramblings(end - start)]
+        bins = (inputs.starts[rows] // geometry.bin).repeat(SCRAMBLES)[:, None] + np.arange(
+            geometry.span // geometry.bin
+        )
+        after = model.run(codes.ravel(), inputs.tracks[:, bins.ravel()], np.arange(len(bins)) * geometry.span)
+        highest = after.reshape(len(rows), SCRAMBLES, -1)[np.arange(len(rows)), :, columns[rows]].max(1)
+        is_direct[rows] = logit(scores[rows]) - logit(highest) >= np.log(2)
+    return is_direct
+
+
+@cache
+def _scramblings(length: int) -> np.ndarray:
+    """Return permutations [SCRAMBLES, length] that move every base. The legacy generator's stream never changes."""
+    rng = np.random.RandomState(length)
+    drawn = np.array([rng.permutation(length) for _ in range(100)])
+    return drawn[np.argsort((drawn == np.arange(length)).sum(1), kind="stable")[:SCRAMBLES]]
 
 
 def packed_matches(model: Model, around: np.ndarray, columns: np.ndarray, reverse: np.ndarray) -> np.ndarray:
