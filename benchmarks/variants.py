@@ -23,7 +23,7 @@ SETS = {
 
 
 def measure(bench: Bench, name: str) -> list[Any]:
-    """Return the auROC of the size of `_diff`, the peer's on its own rows, and r with the measured effect."""
+    """Return the auROC of the peer on its own rows, and the auROC and r of `_diff` and of `_logodds`."""
     (tf, peer), table = SETS[name], pd.read_csv(bench.data / f"variants/{name}.tsv.gz", sep="\t")
     table = table[table.lee2015_positive == 1] if "lee2015_positive" in table else table
     table = table.fillna({"left": "", "right": ""}).reset_index()
@@ -33,17 +33,22 @@ def measure(bench: Bench, name: str) -> list[Any]:
         "".join(f"v{row.Index}\t{len(row.left) + 1}\t.\t{row.ref}\t{row.alt}\n" for row in table.itertuples())
     )
     found = score_variants(vcf, Inputs(fasta), Options("human-tf", targets=[tf] if tf else ())).to_pandas()
-    changes = found.filter(regex="_diff$").fillna(0)
+
     known = table.label >= 0 if "label" in table else np.zeros(len(table), bool)
-    ours = roc_auc_score(table.label[known], changes.abs().sum(axis=1)[known]) if known.any() else None
+
     theirs, scored = None, known & table[peer].notna() if peer else None
     if peer and scored.any():
         theirs = roc_auc_score(
             table.label[scored], -table[peer][scored] if peer.endswith(("_p", "funsig")) else table[peer][scored].abs()
         )
     affected = (table.label == 1 if "label" in table else True) & table.effect.notna()
-    r = float(np.corrcoef(table.effect[affected], changes.sum(axis=1)[affected])[0, 1]) if affected.any() else None
-    return [len(table), ours, theirs, r]
+    figures = [len(table), theirs]
+    for changes in (found.filter(regex=f"_{key}$").fillna(0) for key in ("diff", "logodds")):
+        figures += [
+            roc_auc_score(table.label[known], changes.abs().sum(axis=1)[known]) if known.any() else None,
+            float(np.corrcoef(table.effect[affected], changes.sum(axis=1)[affected])[0, 1]) if affected.any() else None,
+        ]
+    return figures
 
 
 def main() -> None:
@@ -52,7 +57,7 @@ def main() -> None:
         [name, peer, *(bench.result(f"variants-{name}", partial(measure, bench, name)) or ())]
         for name, (_, peer) in SETS.items()
     ]
-    print_table(["set", "peer", "variants", "auROC", "peer's auROC", "r"], rows)
+    print_table(["set", "peer", "variants", "peer's auROC", "diff: auROC", "r", "logodds: auROC", "r"], rows)
 
 
 if __name__ == "__main__":
