@@ -48,10 +48,8 @@ def rates(
         low, high = np.quantile(gc, [1 / 3, 2 / 3])
         for column, name in enumerate(scan.card.names):
             if paths := peaks(name):
-                bound = (
-                    Intervals.join(*(read_regions(path, source.contigs).spans for path in paths)).widened(128).merged()
-                )
-                free = bound.index_of(middles) < 0
+                bound = Intervals.join(*(read_regions(path, source.contigs).spans for path in paths))
+                free = bound.widened(128).merged().index_of(middles) < 0
                 figures[name] = [
                     float(passing[free & own, column].mean() / fpr) for own in (True, gc <= low, gc > high)
                 ]

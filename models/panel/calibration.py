@@ -19,7 +19,7 @@ from cisscan.scanner.core.matrices import rarities, traits, words_of
 from cisscan.scanner.core.parallel import ordered_map
 from cisscan.scanner.core.probability import logit, sigmoid
 from cisscan.scanner.engine.scan import Scan
-from cisscan.scanner.engine.sites import DIRECT_SHARE, find_matches, match_spans
+from cisscan.scanner.engine.sites import find_matches, match_spans
 from cisscan.scanner.engine.variants import Alleles, Edit, score_alleles
 from cisscan.scanner.engine.windows import WindowInputs, WithoutTracks, tile
 from cisscan.scanner.formats.motifs import Motif
@@ -33,6 +33,8 @@ EXAMPLES = 16
 SCRAMBLED = 120
 """The calls of each target on which its match is scrambled."""
 
+DIRECT_SHARE = 0.88
+"""A target's least match is raised if that makes so many of its calls halve their odds when it is scrambled."""
 SUBSTITUTIONS = 8192
 STRETCH = 8192
 
@@ -162,7 +164,7 @@ def _scores_of(scan: Scan, codes: np.ndarray) -> np.ndarray:
 def _least_match(model: Model, view: "_View", middles: np.ndarray) -> tuple[int, float]:
     """Return the lowest match score above which enough calls are direct, and the share that then are.
 
-    If no score does that, scans test each call, and the share is the highest that any score gives.
+    If no score does that, the share is the highest that any score gives.
     """
     scan, (target,), rng = Scan(model), model.card.targets, np.random.default_rng(0)
     rows, span = np.arange(len(middles)), model.card.geometry.span

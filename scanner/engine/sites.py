@@ -19,8 +19,8 @@ from cisscan.scanner.model.model import Model
 MARGIN = 1.2
 """A window proposes its matches if its logit is at most this far below the threshold."""
 GROUP = 8192
-DIRECT_SHARE = 0.88
-"""Of a target's calls, the share whose odds should halve when their match is scrambled."""
+TRUSTED_SHARE = 0.96
+"""If scrambling the match halved the odds in this share of a target's calls in training, scans do not test them."""
 SCRAMBLES = 3
 
 
@@ -68,11 +68,8 @@ def match_spans(model: Model, centres: np.ndarray, columns: np.ndarray, reverse:
 def are_direct(
     model: Model, inputs: WindowInputs, columns: np.ndarray, reverse: np.ndarray, scores: np.ndarray
 ) -> np.ndarray:
-    """Tell which matches, each in the middle of its window, lose half their odds in each of a few fixed scramblings.
-
-    Targets whose calls did so often enough in training are not tested again.
-    """
-    is_direct = np.array([each.held_out.get("direct", 0) >= DIRECT_SHARE for each in model.card.targets])[columns]
+    """Tell which matches, each centred in its window, lose half their odds in each of a few fixed scramblings."""
+    is_direct = np.array([each.held_out.get("direct", 0) >= TRUSTED_SHARE for each in model.card.targets])[columns]
     geometry, doubtful = model.card.geometry, np.flatnonzero(~is_direct)
     for rows in np.array_split(doubtful, len(doubtful) // 1024 + 1) if len(doubtful) else ():
         spans = match_spans(model, np.full(len(rows), geometry.span // 2), columns[rows], reverse[rows])

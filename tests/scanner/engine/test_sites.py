@@ -81,7 +81,8 @@ def test_calls_equal_scoring_every_match_in_its_own_window(trained, world, chunk
     assert [call.summit for call in calls] == np.array(centres)[scores >= target.threshold].tolist() != []
     assert [call.probability for call in calls] == pytest.approx(scores[scores >= target.threshold], abs=1e-4)
     assert all(call.match == (str, revcomp)[call.strand == "-"](sequence[call.start : call.end]) for call in calls)
-    assert all(MOTIF[3:10] in sequence[call.start - 2 : call.end + 2] for call in calls)
+    planted = [at for name, at in world.sites if name == "chr10" and 200 <= at < 8700]
+    assert [call.summit for call in calls if call.probability > 0.99] == pytest.approx(planted, abs=6)
 
 
 def test_calls_survive_a_shift_and_the_other_strand(tmp_path, human):
@@ -95,6 +96,19 @@ def test_calls_survive_a_shift_and_the_other_strand(tmp_path, human):
     mirrored = [call for call in calls_of(tmp_path, revcomp(human)) if call.target == "CTCF"]
     forward = {(len(human) - call.end, call.match) for call in mirrored}
     assert np.mean([(call.start, call.match) in forward for call in expected if call.target == "CTCF"]) > 0.9
+
+
+def test_scrambling_a_calls_match_halves_its_odds(tmp_path, human):
+    model, rng, drops = load_model("human-tf"), np.random.default_rng(0), []
+    doubtful = {each.name for each in model.card.targets if each.held_out["direct"] < 0.8}
+    for call in calls_of(tmp_path, human, threshold=0.02):
+        if call.target in doubtful and 300 < call.summit < len(human) - 300 and len(drops) < 60:
+            left, right = human[call.summit - 300 : call.start], human[call.end : call.summit + 300]
+            match = human[call.start : call.end]
+            pair = [left + each + right for each in (match, "".join(rng.permutation(list(match))))]
+            scores = np.asarray(score_sequences(model, pair, centered=True))[:, model.card.names.index(call.target)]
+            drops.append(np.divide(*(scores / (1 - scores))))
+    assert len(drops) > 20 and np.mean(np.array(drops) >= 2) >= 0.8
 
 
 def test_genome_fasta_and_regions_give_the_same_sites(tmp_path, human):
