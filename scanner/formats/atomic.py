@@ -55,10 +55,10 @@ def atomic(path: StrPath) -> Iterator[IO[bytes]]:
             yield stream
         return
     final = Path(os.path.realpath(path))
-    others = final.parent.glob(f".{glob.escape(final.name)}.{'[0-9a-f]' * 8}.partial")
+    others = final.parent.glob(f".{glob.escape(final.name)}.{'[0-9a-f]' * 8}.draft")
     if not all([*map(remove_unused, others)]):
         raise InputError(f"{path}: another scan is writing it; wait for that one, or choose another name")
-    temporary = final.with_name(f".{final.name}.{secrets.token_hex(4)}.partial")
+    temporary = final.with_name(f".{final.name}.{secrets.token_hex(4)}.draft")
     try:
         with _create_locked(temporary) as file:
             yield file

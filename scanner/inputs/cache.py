@@ -90,5 +90,5 @@ def _evict(folder: Path, kind: Kind) -> None:
     for entry in folder.glob(f"*.{kind}"):
         with suppress(FileNotFoundError):
             used[entry] = entry.stat().st_mtime
-    for path in [*sorted(used, key=used.__getitem__, reverse=True)[KEPT[kind] - 1 :], *folder.glob(".*.partial")]:
+    for path in [*sorted(used, key=used.__getitem__, reverse=True)[KEPT[kind] - 1 :], *folder.glob(".*.draft")]:
         remove_unused(path)
