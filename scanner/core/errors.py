@@ -15,8 +15,9 @@ class OptionError(InputError):
 def suggest(word: str, choices: Iterable[str]) -> str:
     """Return the end of a message: the choice nearest to a mistyped word, or failing that the first few choices."""
     by_key = {choice.casefold(): choice for choice in choices}
-    if near := get_close_matches(word.casefold(), by_key, n=1):
-        return f"did you mean '{by_key[near[0]]}'?"
+    if near := get_close_matches(typed := word.casefold(), by_key, n=5):
+        swapped = [each for each in near if sorted(each) == sorted(typed)]
+        return f"did you mean '{by_key[(swapped or near)[0]]}'?"
     return f"choose from {abridge(by_key.values(), 20)}"
 
 
