@@ -18,6 +18,8 @@ SETS = {
     "asb_CTCF_GHTSELEX_Codebook": ("CTCF", "PWM_log2fc"),
     "asb_anyTF_TURF": (None, "DeepSEA_funsig"),
     "dsQTL_LCL_Degner2012": (None, "deltaSVM"),
+    "haQTL_H3K27ac_LCL_Grubert2015": (None, None),
+    "MPRA_LCL_Tewhey2016": (None, None),
 }
 """Each set's TF, or None for the whole panel, and its peer."""
 

@@ -27,6 +27,8 @@ BACKGROUND_SHARE = 0.25
 BACKGROUND_WEIGHT = 4.0
 """What the background weighs in the loss against the bound and open examples, as it outnumbers them in a genome."""
 OPEN_WEIGHT, CELL_WEIGHT = 0.7, 0.05
+MAX_REPEATS = 12
+"""The most that an epoch draws for each foreground example, unless its size is given. A few peaks overfit otherwise."""
 
 
 @dataclass(frozen=True)
@@ -135,7 +137,9 @@ def fit_sequences(
         optimizer.load_state_dict(progress.optimizer)
     activity = np.sqrt((bank.examples.labels[:front] == BOUND).sum(1) + 2.0).clip(0, 6)
     extra = max(round(recipe.batch_size * BACKGROUND_SHARE), 1)
-    size, steps = max(recipe.batch_size - extra, 1), max(recipe.positives(front) // recipe.batch_size, 1)
+    is_fixed = recipe.least_positives == recipe.most_positives
+    drawn = recipe.positives(front) if is_fixed else min(recipe.positives(front), MAX_REPEATS * front)
+    size, steps = max(recipe.batch_size - extra, 1), max(drawn // recipe.batch_size, 1)
     for epoch in range(len(progress.history), recipe.epochs):
         rng = np.random.default_rng([seed, epoch])
         torch.manual_seed(int(rng.integers(1 << 62)))
