@@ -52,7 +52,7 @@ def knows(card: Card, name: str) -> bool:
 
 def unknown_target(card: Card, name: str, motifs: Sequence[Motif] = ()) -> OptionError:
     for other in BY_TAXON[card.task].values():
-        if knows(read_model(other).card, name) and not motifs:
+        if not motifs and knows(read_model(other).card, name):
             return OptionError(f"the model has no target '{name}', but {other} has; add --model {other}")
     names = [*card.names, *(each.name for each in (*motifs, *known_motifs(card)))]
     return OptionError(f"the model has no target '{name}'; {suggest(name, names)}")
