@@ -15,11 +15,10 @@ from cisscan.scanner.inputs.genome import Genome
 
 LENGTH = 20_000_000
 PIECE = 1_000_000
-BIN = 200
 
 
-def motif_scan(pieces: list[str], motifs: list[Motif]) -> np.ndarray:
-    """[motifs, bins]: the best log odds on either strand. Only scoring is timed; the text is already in memory."""
+def motif_scan(pieces: list[str], motifs: list[Motif]) -> int:
+    """Count the matches on both strands. Only scoring is timed; the text is already in memory."""
     odds = [np.log2((motif.shares + 0.001) / 0.251) for motif in motifs]
     matrices = [
         [
@@ -29,19 +28,12 @@ def motif_scan(pieces: list[str], motifs: list[Motif]) -> np.ndarray:
         for each in odds
     ]
 
-    def work(piece: str) -> np.ndarray:
+    def work(piece: str) -> int:
         striped = lightmotif.stripe(piece)
-        best = np.full((len(motifs), PIECE // BIN), -20.0)
-        for row, strands in zip(best, matrices, strict=True):
-            for matrix in strands:
-                hits = np.array(
-                    [(hit.position, hit.score) for hit in lightmotif.scan(matrix, striped, threshold=6)]
-                ).reshape(-1, 2)
-                np.maximum.at(row, (hits[:, 0].astype(int) + len(matrix) // 2).clip(0, PIECE - 1) // BIN, hits[:, 1])
-        return best
+        return sum(1 for strands in matrices for each in strands for _ in lightmotif.scan(each, striped, threshold=6))
 
     with ThreadPoolExecutor(usable_cores()) as pool:
-        return np.concatenate(list(pool.map(work, pieces)), 1)
+        return sum(pool.map(work, pieces))
 
 
 def main() -> None:
