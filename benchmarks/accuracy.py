@@ -1,13 +1,12 @@
 """The accuracy of default training and of the bundled models, as the outside judge scores it."""
 
-import csv
 import gzip
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from harness import Bench, Word, command, figure, output_of, print_table
+from harness import Bench, Word, command, figure, output_of, print_table, read_table
 from papers import records
 
 from cisscan.scanner import Choice, load_model, open_source, scan_region
@@ -57,8 +56,7 @@ def motif_rank(bench: Bench, factor: str) -> Any:
             folder,
         )
     )
-    with open(folder / "matches.tsv") as file:
-        names = [row["match"] for row in csv.DictReader(file, delimiter="\t")]
+    names = [row["match"] for row in read_table(folder / "matches.tsv")]
     rank = next((rank for rank, name in enumerate(names, 1) if name.startswith(FAMILIES[factor])), None)
     return [rank, ", ".join(name.split("_HUMAN")[0] for name in names[:3])]
 

@@ -1,6 +1,7 @@
 """What the benchmarks share: their arguments, running and timing commands, and printing tables."""
 
 import argparse
+import csv
 import json
 import os
 import subprocess
@@ -122,6 +123,11 @@ def timed(words: Sequence[Word], repeats: int = 1) -> Timing:
                 raise SystemExit(f"failed: {' '.join(map(str, words))}")
             timings.append(Timing(time.perf_counter() - start, peak / 1e6))
     return min(timings, key=lambda timing: timing.seconds)
+
+
+def read_table(path: Any) -> list[dict[str, str]]:
+    with open(path) as file:
+        return list(csv.DictReader(file, delimiter="\t"))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,6 +1,5 @@
 """The bundled TF panels on their test chromosomes: scan auPRC without a track, with one, and from motifs alone."""
 
-import csv
 import gzip
 from collections import defaultdict
 from functools import partial
@@ -8,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from harness import Bench, print_table
+from harness import Bench, print_table, read_table
 from sklearn.metrics import average_precision_score
 
 from cisscan.scanner import Inputs, Options
@@ -62,8 +61,7 @@ def auprc(scores: np.ndarray, paths: list[Path], contig: str, size: int, among: 
 
 
 def human_sets(bench: Bench) -> list[dict[str, str]]:
-    with open(bench.data / "human/panel_benchmark.tsv") as file:
-        return list(csv.DictReader(file, delimiter="\t"))
+    return read_table(bench.data / "human/panel_benchmark.tsv")
 
 
 def human(bench: Bench, sets: list[dict[str, str]], track: str = "", model: Path | str = "human-tf") -> dict[str, Any]:

@@ -1,13 +1,12 @@
 """A site model on what it was not trained on: a cell type left out, and mouse peaks."""
 
-import csv
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from harness import Bench, print_table
+from harness import Bench, print_table, read_table
 from panels import column, human, human_sets
 from sklearn.metrics import roc_auc_score
 
@@ -23,11 +22,6 @@ from cisscan.scanner.model.targets import find_motif
 
 CELL = "GM12878"
 TRACKS = {"none": "", "DNase peaks": f"marks/DNase_{CELL}.narrowPeak.gz", "shallow ATAC": f"coverage/ATAC_{CELL}.bw"}
-
-
-def read_table(path: Any) -> list[dict[str, str]]:
-    with open(path) as file:
-        return list(csv.DictReader(file, delimiter="\t"))
 
 
 def write_table(path: Path, rows: list[dict[str, str]]) -> str:
